@@ -1,0 +1,3 @@
+//! Times the pool beside its peers.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Audits a directory as a sharded job.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Quartz and Unix cron expressions.

@@ -1,0 +1,1 @@
+//! A managed thread pool, and the executor that runs scheduled, sharded jobs on it.
