@@ -1,0 +1,150 @@
+//! A job as the code declares it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Handler;
+use super::handler::AnyHandler;
+use super::private::Registration;
+
+/// The pool that every executor has, and that runs a job unless it names another.
+pub(crate) const DEFAULT_POOL: &str = "default";
+
+/// When a job fires.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// At the times of a cron expression.
+    Cron(String),
+    /// At each multiple of this interval since the Unix epoch.
+    Every(Duration),
+}
+
+/// The settings in force for a job: the config's, or else the code's, or else the defaults.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct JobSettings {
+    /// The job's name.
+    pub name: String,
+    /// The name under which its function was registered.
+    pub handler: String,
+    /// When it fires. Without a schedule it runs only when triggered.
+    pub schedule: Option<Schedule>,
+    /// The IANA zone of its cron expression: its own or else the config's. `None` is the system's.
+    pub zone: Option<String>,
+    /// How many runs one fire makes.
+    pub shards: u32,
+    /// Each shard's own parameter, by index, or nothing.
+    pub shard_params: Vec<String>,
+    /// The parameters of a trigger that brings none.
+    pub params: String,
+    /// The pool that runs its handler.
+    pub pool: String,
+    /// How long one run may take, sub-tasks included. `None` leaves it to the pool's `run_timeout`.
+    pub timeout: Option<Duration>,
+}
+
+/// A handler with a name and default settings, for registration without `#[job_handler]`.
+///
+/// Each method is a key of the attribute and of the job's section in the config, which overrides it.
+/// The settings are checked when the executor starts.
+///
+/// ```
+/// use executor_runtime::{Job, JobContext};
+///
+/// let job = Job::new("greet", |ctx: JobContext| format!("hello, {}", ctx.params()))
+///     .cron("0 0 9 * * ?")
+///     .params("world");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a job does nothing until it is given to the executor's builder"]
+pub struct Job {
+    pub(crate) settings: JobSettings,
+    pub(crate) handler: AnyHandler,
+}
+
+impl Job {
+    /// A job of one shard, with no schedule and no time-out, on the `default` pool.
+    #[track_caller]
+    pub fn new<H: Handler<M>, M>(name: impl Into<String>, handler: H) -> Self {
+        let handler = Arc::new(handler);
+        let call = move |ctx| Arc::clone(&handler).call(ctx);
+        Self::with_handler(name.into(), AnyHandler::new(H::CHECKS, call))
+    }
+
+    pub(crate) fn with_handler(name: String, handler: AnyHandler) -> Self {
+        let settings = JobSettings {
+            handler: name.clone(),
+            name,
+            schedule: None,
+            zone: None,
+            shards: 1,
+            shard_params: Vec::new(),
+            params: String::new(),
+            pool: DEFAULT_POOL.to_owned(),
+            timeout: None,
+        };
+        Self { settings, handler }
+    }
+
+    /// Every job declared with `#[job_handler]` in this program, in no particular order.
+    ///
+    /// A library crate that the program never names contributes none; `use that_crate as _;` names it.
+    pub fn declared() -> impl Iterator<Item = Job> {
+        inventory::iter::<Registration>
+            .into_iter()
+            .map(|job| job.0())
+    }
+
+    /// The settings so far, before any config overrides them.
+    pub fn settings(&self) -> &JobSettings {
+        &self.settings
+    }
+
+    /// Fires at the times of a cron expression.
+    pub fn cron(mut self, expression: impl Into<String>) -> Self {
+        self.settings.schedule = Some(Schedule::Cron(expression.into()));
+        self
+    }
+
+    /// Fires at each multiple of `interval` since the Unix epoch.
+    pub fn every(mut self, interval: Duration) -> Self {
+        self.settings.schedule = Some(Schedule::Every(interval));
+        self
+    }
+
+    /// The IANA zone in which the cron expression is read.
+    pub fn zone(mut self, zone: impl Into<String>) -> Self {
+        self.settings.zone = Some(zone.into());
+        self
+    }
+
+    /// How many runs one fire makes.
+    pub fn shards(mut self, total: u32) -> Self {
+        self.settings.shards = total;
+        self
+    }
+
+    /// One parameter for each shard, in order.
+    pub fn shard_params(mut self, params: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.shard_params = params.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The parameters of a trigger that brings none.
+    pub fn params(mut self, params: impl Into<String>) -> Self {
+        self.settings.params = params.into();
+        self
+    }
+
+    /// The pool that runs the handler.
+    pub fn pool(mut self, name: impl Into<String>) -> Self {
+        self.settings.pool = name.into();
+        self
+    }
+
+    /// How long one run may take from its start, sub-tasks included.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.settings.timeout = Some(limit);
+        self
+    }
+}
