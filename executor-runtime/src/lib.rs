@@ -7,3 +7,7 @@ pub mod job;
 pub use job::private as __private;
 #[cfg(feature = "executor")]
 pub use job::{Job, JobContext, Params, State};
+#[cfg(feature = "executor")]
+pub mod config;
+#[cfg(feature = "executor")]
+pub use config::Config;

@@ -1,0 +1,108 @@
+//! Lays `EXECUTOR_…` variables over the tree that the file gave.
+
+use std::ffi::OsStr;
+
+use serde_json::Value as Json;
+
+use super::error::{ConfigError, Origin, nearest};
+use super::tree::{Node, Value, fold};
+
+const PREFIX: &str = "EXECUTOR_";
+const TOP_LEVEL_KEYS: [&str; 4] = ["app", "data_dir", "drain", "zone"];
+const SECTIONS: [&str; 4] = ["admin", "jobs", "pools", "scheduler"];
+
+pub(super) fn overlay(
+    root: &mut Node,
+    variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+) -> Result<(), ConfigError> {
+    let mut ours: Vec<_> = variables
+        .into_iter()
+        .filter_map(|(name, value)| {
+            let name = name.as_ref().to_str()?;
+            Some((key_path(name)?, name.to_owned(), value.as_ref().to_owned()))
+        })
+        .collect();
+    // A whole table comes before its keys, whatever order the system lists them in.
+    ours.sort();
+    for (path, name, value) in ours {
+        let origin = Origin::Environment(name.into());
+        let text = value
+            .to_str()
+            .ok_or_else(|| ConfigError::new("the value is not UTF-8"));
+        text.and_then(|text| set(root, &path, text, &origin))
+            .map_err(|error| error.at(Some(&origin)))?;
+    }
+    Ok(())
+}
+
+/// The key that a variable sets. Kubernetes makes up `EXECUTOR_PORT` and the like, which set none.
+/// A misspelt section is let through, to be refused as an unknown key.
+fn key_path(variable: &str) -> Option<Vec<String>> {
+    let path: Vec<_> = variable
+        .strip_prefix(PREFIX)?
+        .split("__")
+        .map(str::to_owned)
+        .collect();
+    let first = path[0].to_lowercase();
+    let is_ours = match path.len() {
+        1 => TOP_LEVEL_KEYS.contains(&first.as_str()),
+        _ => nearest(&first, SECTIONS).is_some(),
+    };
+    is_ours.then_some(path)
+}
+
+fn set(node: &mut Node, path: &[String], text: &str, origin: &Origin) -> Result<(), ConfigError> {
+    let Some((segment, rest)) = path.split_first() else {
+        // A number that replaces a number stays one, which matters inside a job's `params`.
+        let value = match (&node.value, serde_json::from_str(text)) {
+            (Value::Bare(..), Ok(json @ (Json::Bool(_) | Json::Number(_)))) => {
+                Value::Bare(text.to_owned(), json)
+            }
+            _ => Value::Text(text.to_owned()),
+        };
+        *node = Node::new(value, origin.clone());
+        return Ok(());
+    };
+    if let Value::List(items) = &mut node.value {
+        let item = segment
+            .parse()
+            .ok()
+            .and_then(|index: usize| items.get_mut(index));
+        let item =
+            item.ok_or_else(|| ConfigError::new(format_args!("the list has no item {segment}")))?;
+        return set(item, rest, text, origin);
+    }
+    if node.text().is_some() {
+        return Err(ConfigError::new(format_args!(
+            "`{segment}` cannot be set inside a single value"
+        )));
+    }
+    let entries = node.table_mut();
+    let key = match spelt_like(segment, entries.keys().map(String::as_str))? {
+        Some(key) => key.to_owned(),
+        None => segment.to_lowercase(),
+    };
+    let child = entries
+        .entry(key)
+        .or_insert_with(|| Node::new(Value::Blank, origin.clone()));
+    set(child, rest, text, origin)
+}
+
+/// The one of `names` that part of a variable's name stands for.
+pub(super) fn spelt_like<'a>(
+    segment: &str,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<Option<&'a str>, ConfigError> {
+    let folded = fold(segment);
+    let mut alike: Vec<_> = names.filter(|name| fold(name) == folded).collect();
+    alike.dedup();
+    match alike[..] {
+        [] => Ok(None),
+        [name] => Ok(Some(name)),
+        _ if alike.contains(&segment) => Ok(alike.into_iter().find(|name| *name == segment)),
+        _ => Err(ConfigError::new(format_args!(
+            "`{segment}` could mean `{}`; spell the name exactly in the variable, or rename one",
+            alike.join("` or `")
+        ))),
+    }
+}

@@ -1,0 +1,277 @@
+//! Settings from a TOML or YAML file and the environment.
+//!
+//! Each source becomes one tree whose values remember their [`Origin`]. Typed sections are read
+//! from the tree, so every source follows the same rules and every error says where to look.
+
+mod admin;
+mod environment;
+mod error;
+mod job;
+mod parse;
+mod read;
+mod tree;
+mod values;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+pub use self::admin::AdminConfig;
+pub use self::error::{ConfigError, Origin};
+pub use self::job::{Isolation, JobConfig, Misfire, Overlap};
+use self::parse::Document;
+use self::tree::{Node, Value};
+pub use self::values::Secret;
+pub(crate) use self::values::parse_zone;
+
+/// A key of a section, and what is wrong with its value.
+type Fault = (&'static str, String);
+
+/// Everything an executor is told from outside its code.
+///
+/// The fields can be changed after loading; an executor validates them again when it starts.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    /// The service's name; by default, that of its executable.
+    pub app: String,
+    /// Where the executor keeps its data. A relative path in a file is relative to that file.
+    pub data_dir: PathBuf,
+    /// How long a shutdown may take.
+    pub drain: Duration,
+    /// The IANA time zone of cron expressions; the system's if `None`.
+    pub zone: Option<String>,
+    /// The admin port.
+    pub admin: AdminConfig,
+    /// Jobs by name.
+    pub jobs: BTreeMap<String, JobConfig>,
+    #[serde(skip)]
+    tree: Arc<Node>,
+}
+
+impl Default for Config {
+    /// The defaults alone; [`Config::from_env`] also reads the environment.
+    fn default() -> Self {
+        let executable = std::env::current_exe().unwrap_or_default();
+        Self {
+            app: executable
+                .file_stem()
+                .and_then(OsStr::to_str)
+                .unwrap_or("executor")
+                .to_owned(),
+            data_dir: "executor-data".into(),
+            drain: Duration::from_secs(25),
+            zone: None,
+            admin: AdminConfig::default(),
+            jobs: BTreeMap::new(),
+            tree: Arc::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads a file, and then the `EXECUTOR_…` variables, which win.
+    ///
+    /// The file is YAML if its name ends in `.yaml`, `.yml` or `.json`, and otherwise TOML.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Self::load_with_env(path, std::env::vars_os())
+    }
+
+    /// Like [`Config::load`], with `variables` in place of the process's environment.
+    pub fn load_with_env(
+        path: impl AsRef<Path>,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
+        let unreadable = |error| {
+            let origin = Origin::File {
+                path: Some(path.into()),
+                line: None,
+            };
+            ConfigError::new(format_args!("cannot read the configuration file: {error}"))
+                .at(Some(&origin))
+        };
+        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        let document = Document::new(&text, Some(path));
+        let mut tree = match path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .to_str()
+        {
+            Some("yaml" | "yml" | "json") => document.yaml()?,
+            _ => document.toml()?,
+        };
+        environment::overlay(&mut tree, variables)?;
+        let mut config = Self::from_tree(tree)?;
+        if !matches!(config.origin(&["data_dir"]), Some(Origin::Environment(_))) {
+            let beside_file = path.parent().unwrap_or(path).join(&config.data_dir);
+            config.data_dir = std::path::absolute(beside_file).map_err(unreadable)?;
+        }
+        Ok(config)
+    }
+
+    /// Reads the `EXECUTOR_…` variables alone.
+    pub fn from_env() -> Result<Self, ConfigError> {
+        let mut tree = Node::default();
+        environment::overlay(&mut tree, std::env::vars_os())?;
+        Self::from_tree(tree)
+    }
+
+    /// Reads TOML text, and not the environment.
+    pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
+        Self::from_tree(Document::new(text, None).toml()?)
+    }
+
+    /// Reads YAML text, and not the environment.
+    pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
+        Self::from_tree(Document::new(text, None).yaml()?)
+    }
+
+    fn from_tree(tree: Node) -> Result<Self, ConfigError> {
+        let mut config: Self = read::read(&tree, &["scheduler"])?;
+        config.tree = Arc::new(tree);
+        config.scheduler::<BTreeMap<String, IgnoredAny>>()?;
+        // YAML reads an unquoted token that starts with `#`, `!` or `&` as nothing at all.
+        for key in [["admin", "token"], ["admin", "read_token"]] {
+            if config
+                .node(&key)
+                .is_some_and(|node| matches!(node.value, Value::Blank))
+            {
+                return Err(config.error_at(
+                    &key,
+                    "is empty; give a token in quotes, or leave the key out",
+                ));
+            }
+        }
+        config.validate()?;
+        Ok(config)
+    }
+
+    /// Checks what types alone cannot, such as cron expressions and core against max.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        if self.app.trim().is_empty() {
+            return Err(self.error_at(&["app"], "is empty"));
+        }
+        if self.data_dir.as_os_str().is_empty() {
+            return Err(self.error_at(&["data_dir"], "is empty"));
+        }
+        if let Some(Err(message)) = self.zone.as_deref().map(parse_zone) {
+            return Err(self.error_at(&["zone"], message));
+        }
+        self.admin
+            .check()
+            .map_err(|(key, message)| self.error_at(&["admin", key], message))?;
+        for (name, job) in &self.jobs {
+            job.check()
+                .map_err(|(key, message)| self.error_at(&["jobs", name, key], message))?;
+        }
+        Ok(())
+    }
+
+    /// Which of `names` `scheduler.backend` chooses, in any letter case; `None` if it is not set.
+    pub fn backend(
+        &self,
+        names: &'static [&'static str],
+    ) -> Result<Option<&'static str>, ConfigError> {
+        let Some(node) = self.node(&["scheduler", "backend"]) else {
+            return Ok(None);
+        };
+        read::read::<Option<String>>(node, &[])
+            .and_then(|written| {
+                written
+                    .map(|written| read::choose(&written, names))
+                    .transpose()
+            })
+            .map_err(|error| self.error_at(&["scheduler", "backend"], error.message()))
+    }
+
+    /// Reads `[scheduler]` as a backend's own type, by the rules of every other section.
+    ///
+    /// A key that `T` does not have is refused, except `backend`. A `Duration` field reads `"30s"`,
+    /// and a [`Secret`] keeps a token out of logs. Errors and loose spellings do not reach through
+    /// serde's `flatten`, `tag` and `untagged`, so use a plain struct.
+    pub fn scheduler<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        read::read(
+            self.node(&["scheduler"]).unwrap_or(&Node::default()),
+            &["backend"],
+        )
+        .map_err(|error| error.under("scheduler"))
+    }
+
+    /// Sets one key of `[scheduler]` from code.
+    pub fn set_scheduler(&mut self, key: &str, value: impl Into<serde_json::Value>) {
+        let section = Arc::make_mut(&mut self.tree)
+            .table_mut()
+            .entry("scheduler".into())
+            .or_default();
+        section
+            .table_mut()
+            .insert(key.to_owned(), Node::from_json(value.into(), None));
+    }
+
+    /// Where a key such as `["pools", "db", "max_threads"]` was written; `None` if nowhere.
+    pub fn origin(&self, key: &[&str]) -> Option<&Origin> {
+        self.node(key)?.origin.as_ref()
+    }
+
+    /// An error about `key` that points to where it, or else its section, was written.
+    pub fn error_at(&self, key: &[&str], message: impl fmt::Display) -> ConfigError {
+        let origin = (1..=key.len())
+            .rev()
+            .find_map(|length| self.origin(&key[..length]));
+        ConfigError::new(message).at(origin).under(&key.join("."))
+    }
+
+    /// Gives sections that only the environment has made the names that the code uses, so that
+    /// `EXECUTOR_JOBS__DAILY_REPORT__CRON` reaches a handler called `daily-report`.
+    pub(crate) fn adopt_names(&mut self, pools: &[&str], jobs: &[&str]) -> Result<(), ConfigError> {
+        let tree = Arc::make_mut(&mut self.tree);
+        let _ = pools;
+        adopt(tree, "jobs", &mut self.jobs, jobs)
+    }
+
+    fn node(&self, key: &[&str]) -> Option<&Node> {
+        key.iter()
+            .try_fold(&*self.tree, |node, key| node.child(key))
+    }
+}
+
+fn adopt<T>(
+    tree: &mut Node,
+    section: &str,
+    typed: &mut BTreeMap<String, T>,
+    names: &[&str],
+) -> Result<(), ConfigError> {
+    let nodes = tree
+        .table_mut()
+        .entry(section.to_owned())
+        .or_default()
+        .table_mut();
+    let spelt: Vec<_> = nodes
+        .iter()
+        .filter(|(_, node)| node.is_from_environment())
+        .map(|(key, _)| key.clone())
+        .collect();
+    for key in spelt {
+        let name = environment::spelt_like(&key, names.iter().copied())
+            .map_err(|error| error.at(nodes[&key].origin.as_ref()))?;
+        if let Some(name) = name.filter(|name| !typed.contains_key(*name)) {
+            let (node, settings) = (nodes.remove(&key), typed.remove(&key));
+            nodes.extend(node.map(|node| (name.to_owned(), node)));
+            typed.extend(settings.map(|settings| (name.to_owned(), settings)));
+        }
+    }
+    Ok(())
+}
+
+/// Reads a request's body or query by the same rules as a file.
+pub(crate) fn from_json<T: DeserializeOwned>(json: serde_json::Value) -> Result<T, ConfigError> {
+    read::read(&Node::from_json(json, None), &[])
+}
