@@ -1,5 +1,14 @@
 //! A managed thread pool, and the executor that runs scheduled, sharded jobs on it.
 
+// The pool has a few crate-private parts that only the executor uses.
+#[cfg_attr(not(feature = "executor"), allow(dead_code, unused_imports))]
+pub mod interrupt;
+#[cfg_attr(not(feature = "executor"), allow(dead_code, unused_imports))]
+pub mod pool;
+mod sync;
+
+pub use pool::Pool;
+
 #[cfg(feature = "executor")]
 pub mod job;
 #[cfg(feature = "executor")]

@@ -1,0 +1,174 @@
+//! The table of running tasks.
+//!
+//! Each worker has a seat for life. A task that runs on its submitter's or joiner's thread is a
+//! guest, and has a seat only while it runs.
+
+use super::stats::Tally;
+use super::ticket::{Extras, Ticket};
+use super::{TaskId, TaskInfo};
+use crate::interrupt::{Reason, Signal};
+use crossbeam_utils::CachePadded;
+use slab::Slab;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub(super) struct Seat {
+    pub(super) running: Option<Running>,
+    pub(super) signal: Arc<Signal>,
+    /// The seat of the worker whose thread this is: its own, for a worker. `None` for a guest on a
+    /// thread that is not the pool's.
+    pub(super) host: Option<usize>,
+    /// The task's outcome has been counted, although its code has not returned.
+    pub(super) abandoned: bool,
+    thread_id: Option<u32>,
+    /// Only a worker has one.
+    tally: Option<Box<CachePadded<Tally>>>,
+}
+
+pub(super) struct Running {
+    pub(super) id: TaskId,
+    pub(super) origin: &'static Location<'static>,
+    pub(super) started: u64,
+    /// `started` on the system's clock, which does not drift. The watchdog fills it in.
+    pub(super) anchor: Option<Instant>,
+    pub(super) interrupted: Option<(Reason, u64)>,
+    pub(super) ticket: Option<Arc<Ticket>>,
+}
+
+impl Running {
+    /// How long the task may run, given the pool's limit.
+    #[inline]
+    pub(super) fn run_limit(&self, pools: u64) -> u64 {
+        self.ticket
+            .as_ref()
+            .and_then(|ticket| ticket.timeout)
+            .map_or(pools, u64::from)
+    }
+}
+
+impl Seat {
+    #[inline]
+    pub(super) fn is_worker(&self) -> bool {
+        self.tally.is_some()
+    }
+
+    pub(super) fn describe(&self, now: u64) -> Option<TaskInfo> {
+        let running = self.running.as_ref()?;
+        let extras = Extras::of(&running.ticket);
+        Some(TaskInfo {
+            id: running.id,
+            name: extras.name.clone(),
+            run: extras.run.clone(),
+            origin: running.origin,
+            age: Duration::from_nanos(now.saturating_sub(running.started)),
+            interrupted: running.interrupted.map(|(reason, _)| reason),
+            abandoned: self.abandoned,
+            checkpoint: self.signal.checkpoint(),
+            progress: self.signal.progress(),
+            thread_id: self.thread_id,
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Seats {
+    table: Slab<CachePadded<Seat>>,
+    /// For guests, workers that have ended, and tasks that never ran.
+    pub(super) common: Tally,
+}
+
+impl Seats {
+    /// Seats the calling thread as a worker.
+    pub(super) fn add_worker(&mut self, signal: Arc<Signal>) -> usize {
+        let index = self.add_guest(signal, Some(self.table.vacant_key()));
+        self.table[index].tally = Some(Box::default());
+        index
+    }
+
+    pub(super) fn add_guest(&mut self, signal: Arc<Signal>, host: Option<usize>) -> usize {
+        self.table.insert(CachePadded::new(Seat {
+            running: None,
+            signal,
+            host,
+            abandoned: false,
+            thread_id: os_thread_id(),
+            tally: None,
+        }))
+    }
+
+    pub(super) fn remove(&mut self, index: usize) {
+        if let Some(tally) = &self.table.remove(index).tally {
+            self.common.merge(tally);
+        }
+    }
+
+    #[inline]
+    pub(super) fn tally(&mut self, index: usize) -> &mut Tally {
+        match &mut self.table[index].tally {
+            Some(own) => own,
+            None => &mut self.common,
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &Seat)> {
+        self.table.iter().map(|(index, seat)| (index, &**seat))
+    }
+
+    /// The seats whose task has no outcome yet and that match `wanted`.
+    pub(super) fn occupied(&self, wanted: impl Fn(&Seat, &Running) -> bool) -> Vec<usize> {
+        let matches = |seat: &Seat| {
+            seat.running
+                .as_ref()
+                .is_some_and(|running| wanted(seat, running))
+        };
+        let seats = self
+            .iter()
+            .filter(|(_, seat)| !seat.abandoned && matches(seat));
+        seats.map(|(index, _)| index).collect()
+    }
+
+    pub(super) fn busy_workers(&self) -> usize {
+        self.occupied(|seat, _| seat.is_worker()).len()
+    }
+
+    pub(super) fn total(&self) -> Tally {
+        let mut total = self.common.clone();
+        for tally in self.iter().filter_map(|(_, seat)| seat.tally.as_ref()) {
+            total.merge(tally);
+        }
+        total
+    }
+}
+
+impl std::ops::Index<usize> for Seats {
+    type Output = Seat;
+
+    #[inline]
+    fn index(&self, index: usize) -> &Seat {
+        &self.table[index]
+    }
+}
+
+impl std::ops::IndexMut<usize> for Seats {
+    #[inline]
+    fn index_mut(&mut self, index: usize) -> &mut Seat {
+        &mut self.table[index]
+    }
+}
+
+fn os_thread_id() -> Option<u32> {
+    #[cfg(target_os = "linux")]
+    {
+        thread_local! {
+            static ID: u32 = rustix::thread::gettid().as_raw_nonzero().get().unsigned_abs();
+        }
+        Some(ID.with(|id| *id))
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
+}

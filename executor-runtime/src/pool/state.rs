@@ -1,0 +1,240 @@
+//! The pool's shared state and its two locks. `README.md` beside this file has the protocol.
+
+use super::effects::Effect;
+use super::hooks::Hooks;
+use super::queue::{Fifo, Ranked};
+use super::seats::Seats;
+use super::waiters::Waiters;
+use super::{NEVER, Settings, TaskId, nanos};
+use crate::interrupt::HookThreads;
+use crate::sync::{AtomicU64, Clock, Mutex, MutexGuard, Thread};
+use crossbeam_utils::CachePadded;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+pub(super) struct Shared {
+    pub(super) name: Arc<str>,
+    pub(super) hooks: Hooks,
+    pub(super) clock: Clock,
+    pub(super) inbox: CachePadded<Mutex<Inbox>>,
+    pub(super) floor: CachePadded<Mutex<Floor>>,
+    /// How many accepted tasks no longer need a thread or a place in the queue. Written under the
+    /// floor lock, and read without it by submitters, for whom an old value is merely cautious.
+    pub(super) released: CachePadded<AtomicU64>,
+    /// Changes when a spinning worker should look again. Written under the inbox lock. A hint only.
+    pub(super) doorbell: CachePadded<AtomicU64>,
+    pub(super) tuning: Mutex<()>,
+    pub(super) hook_panics: AtomicU64,
+    pub(super) hook_threads: Arc<HookThreads>,
+}
+
+/// What a submitter needs for a plain task when there is room.
+#[derive(Default)]
+pub(super) struct Inbox {
+    pub(super) arrivals: Fifo,
+    /// How many tasks were ever accepted, and so the latest id.
+    pub(super) accepted: u64,
+    /// `Shared::released` when a submitter last looked.
+    pub(super) released_seen: u64,
+    /// With fewer unreleased tasks than this, a plain one is accepted without the floor lock.
+    pub(super) fast_limit: u64,
+    /// Workers that are awake and will look at the queue again before they sleep.
+    pub(super) searching: usize,
+    /// Parked workers by seat. The last to park is woken first, so that spare ones time out.
+    pub(super) sleepers: Vec<(usize, Thread)>,
+}
+
+/// What a worker needs to finish one task and start the next, and everything that changes rarely.
+pub(super) struct Floor {
+    pub(super) batch: Fifo,
+    pub(super) ranked: Ranked,
+    pub(super) seats: Seats,
+    /// Submitters that wait for room.
+    pub(super) submitters: Waiters,
+    pub(super) settings: Settings,
+    /// The two time-outs of `settings` in nanoseconds.
+    pub(super) run_timeout: u64,
+    pub(super) queue_timeout: u64,
+    pub(super) phase: Phase,
+    /// Workers that take tasks, from the moment they are spawned.
+    pub(super) threads: usize,
+    pub(super) largest: usize,
+    /// Workers still inside a task that was given up on. They are not in `threads`.
+    pub(super) abandoned: usize,
+    /// Workers that have left `threads` and are running their end hook.
+    pub(super) leaving: usize,
+    /// The tasks that starting workers were spawned for.
+    pub(super) reserved: Vec<TaskId>,
+    /// Threads to start for the backlog although the growth order would not.
+    pub(super) owed: usize,
+    pub(super) spawned: u64,
+    pub(super) spawn_failures: u64,
+    /// After the system refused a thread, the time before which it is not asked again.
+    pub(super) spawn_paused_until: u64,
+    pub(super) caller_runs: u64,
+    pub(super) watchdog: Option<Thread>,
+    /// When the watchdog will next look.
+    pub(super) watch_at: u64,
+    /// Whether it will look before a plain task that arrives now can time out in the queue.
+    pub(super) queue_watched: bool,
+    pub(super) awaiting_termination: Waiters,
+}
+
+/// Phases only advance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    Running,
+    /// Finishing what was accepted. Only the pool's own tasks may submit.
+    Draining,
+    Stopping,
+    /// The terminated hook is running.
+    Tidying,
+    Terminated,
+}
+
+/// Both locks, held.
+pub(super) struct State<'a> {
+    pub(super) shared: &'a Arc<Shared>,
+    pub(super) floor: &'a mut Floor,
+    pub(super) inbox: &'a mut Inbox,
+    /// What to do once the locks are released.
+    pub(super) effects: &'a mut Vec<Effect>,
+}
+
+impl Shared {
+    pub(super) fn new(name: String, settings: Settings, hooks: Hooks) -> Self {
+        let mut floor = Floor {
+            batch: Fifo::default(),
+            ranked: Ranked::new(NEVER),
+            seats: Seats::default(),
+            submitters: Waiters::default(),
+            settings: Settings::default(),
+            run_timeout: NEVER,
+            queue_timeout: NEVER,
+            phase: Phase::Running,
+            threads: 0,
+            largest: 0,
+            abandoned: 0,
+            leaving: 0,
+            reserved: Vec::new(),
+            owed: 0,
+            spawned: 0,
+            spawn_failures: 0,
+            spawn_paused_until: 0,
+            caller_runs: 0,
+            watchdog: None,
+            watch_at: NEVER,
+            queue_watched: false,
+            awaiting_termination: Waiters::default(),
+        };
+        floor.set_settings(settings);
+        Self {
+            name: name.into(),
+            hooks,
+            clock: Clock::new(),
+            inbox: CachePadded::new(Mutex::new(Inbox::default())),
+            floor: CachePadded::new(Mutex::new(floor)),
+            released: CachePadded::default(),
+            doorbell: CachePadded::default(),
+            tuning: Mutex::new(()),
+            hook_panics: AtomicU64::new(0),
+            hook_threads: Arc::default(),
+        }
+    }
+
+    /// Runs `change` under both locks, restores the invariants, then carries out its effects.
+    #[inline]
+    pub(super) fn transact<T>(self: &Arc<Self>, change: impl FnOnce(&mut State<'_>) -> T) -> T {
+        self.transact_from(self.floor.lock(), change)
+    }
+
+    /// [`Self::transact`] for a caller that already holds the floor lock.
+    #[inline]
+    pub(super) fn transact_from<T>(
+        self: &Arc<Self>,
+        mut floor: MutexGuard<'_, Floor>,
+        change: impl FnOnce(&mut State<'_>) -> T,
+    ) -> T {
+        let mut effects = Vec::new();
+        let mut inbox = self.inbox.lock();
+        let mut state = State {
+            shared: self,
+            floor: &mut floor,
+            inbox: &mut inbox,
+            effects: &mut effects,
+        };
+        let result = change(&mut state);
+        state.settle();
+        drop(inbox);
+        drop(floor);
+        for effect in effects {
+            self.carry_out(effect);
+        }
+        result
+    }
+
+    /// Frees one task's claim on a thread or a place in the queue. Borrowing the floor shows that
+    /// the caller is the only writer.
+    #[inline]
+    pub(super) fn release(&self, _floor: &mut Floor) {
+        // Pairs with the submitter's load, so that whoever has seen a result also sees the room.
+        self.released
+            .store(self.released.load(Relaxed) + 1, Release);
+    }
+
+    /// Makes sure that some worker will look at the queue. The caller unparks the thread returned.
+    #[inline]
+    #[must_use]
+    pub(super) fn summon_worker(&self, inbox: &mut Inbox) -> Option<Thread> {
+        if inbox.searching > 0 {
+            self.doorbell.store(inbox.accepted, Relaxed);
+            return None;
+        }
+        let (_, thread) = inbox.sleepers.pop()?;
+        inbox.searching += 1;
+        Some(thread)
+    }
+}
+
+impl Floor {
+    pub(super) fn set_settings(&mut self, settings: Settings) {
+        self.run_timeout = settings.run_timeout.map_or(NEVER, nanos);
+        self.queue_timeout = settings.queue_timeout.map_or(NEVER, nanos);
+        self.ranked.set_queue_timeout(self.queue_timeout);
+        self.settings = settings;
+    }
+}
+
+impl State<'_> {
+    /// Accepted tasks that are on a worker or want one.
+    #[inline]
+    pub(super) fn load(&self) -> usize {
+        let unreleased = self.inbox.accepted - self.shared.released.load(Relaxed);
+        unreleased as usize - self.floor.ranked.held()
+    }
+
+    /// Tasks that no free worker is about to take. This is what the capacity bounds.
+    pub(super) fn depth(&self) -> usize {
+        self.load().saturating_sub(self.floor.threads) + self.floor.ranked.held()
+    }
+
+    /// Frees a queued task's place and lets one waiting submitter try for it.
+    pub(super) fn release(&mut self) {
+        self.shared.release(self.floor);
+        self.effects
+            .extend(self.floor.submitters.pop().map(Effect::Wake));
+    }
+
+    /// Restores rules 3 and 4 of the protocol after any change.
+    #[inline]
+    fn settle(&mut self) {
+        if self.has_ready() {
+            self.effects
+                .extend(self.shared.summon_worker(self.inbox).map(Effect::Unpark));
+        }
+        self.inbox.fast_limit = self.floor.fast_limit();
+        if self.floor.phase != Phase::Running {
+            self.terminate_if_done();
+        }
+    }
+}

@@ -1,0 +1,358 @@
+//! Submitting a task, with or without options.
+
+use super::admission::Request;
+use super::entry::Body;
+use super::state::Shared;
+use super::ticket::{Extras, Observer, Ticket};
+use super::{Pool, Refusal, Rejected, Rejection, RunLabel, Task, TaskId, nanos};
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::num::NonZeroU64;
+use std::panic::Location;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use tracing::level_filters::LevelFilter;
+
+impl Pool {
+    /// Runs `task` on the pool, with no handle. A panic is counted and logged.
+    ///
+    /// This blocks only if the pool is full and its [`Rejection`] says to wait or to run the task
+    /// here. The caller's `tracing` span follows the task.
+    #[inline]
+    #[track_caller]
+    pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.task().execute(task)
+    }
+
+    /// Like [`Self::execute`], with a handle to the result.
+    #[inline]
+    #[track_caller]
+    pub fn submit<F, T>(&self, task: F) -> Result<Task<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().submit(task)
+    }
+
+    /// Like [`Self::execute`], and an `Err` is counted and logged as a failure.
+    #[track_caller]
+    pub fn execute_fallible<F, E>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() -> Result<(), E> + Send + 'static,
+        E: Display,
+    {
+        self.task().execute_fallible(task)
+    }
+
+    /// Like [`Self::submit`], and an `Err` is counted and logged as a failure even if nobody joins.
+    #[track_caller]
+    pub fn submit_fallible<F, T, E>(&self, task: F) -> Result<Task<Result<T, E>>, Rejected<F>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Display + Send + 'static,
+    {
+        self.task().submit_fallible(task)
+    }
+
+    /// Like [`Self::submit`], but waits for room without blocking, whatever the pool's
+    /// [`Rejection`]. Dropping the future before it resolves submits nothing.
+    #[track_caller]
+    pub fn submit_async<F, T>(
+        &self,
+        task: F,
+    ) -> impl Future<Output = Result<Task<T>, Rejected<F>>> + Send + use<'_, F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().submit_async(task)
+    }
+
+    /// Starts a submission with options.
+    #[inline]
+    #[track_caller]
+    pub fn task(&self) -> TaskBuilder<'_> {
+        TaskBuilder {
+            pool: self.shared(),
+            origin: Location::caller(),
+            timeout: None,
+            when_full: None,
+            extras: None,
+        }
+    }
+}
+
+/// The options of one task, from [`Pool::task`].
+#[must_use = "nothing runs until `execute` or `submit` is called"]
+pub struct TaskBuilder<'a> {
+    pool: &'a Arc<Shared>,
+    origin: &'static Location<'static>,
+    timeout: Option<NonZeroU64>,
+    when_full: Option<Rejection>,
+    extras: Option<Box<Extras>>,
+}
+
+impl<'a> TaskBuilder<'a> {
+    fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_with(|| Box::new(Extras::NONE))
+    }
+
+    /// Names the task in logs and in the list of running tasks.
+    pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.extras().name = Some(name.into());
+        self
+    }
+
+    /// Interrupts the task once it has run for `limit`, in place of the pool's `run_timeout`.
+    /// [`Duration::MAX`] sets no limit.
+    #[inline]
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = NonZeroU64::new(nanos(limit).max(1));
+        self
+    }
+
+    /// Drops the task if it has not started within `limit`, in place of the pool's `queue_timeout`.
+    /// [`Duration::MAX`] sets no limit.
+    pub fn queue_timeout(mut self, limit: Duration) -> Self {
+        self.extras().queue_timeout = Some(nanos(limit));
+        self
+    }
+
+    /// Higher priorities start first, and equal ones in the order of submission. The default is 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.extras().priority = priority;
+        self
+    }
+
+    /// Tasks with the same key run one at a time in the order of submission, whatever their
+    /// priority. Those that wait for their key take a place in the queue, but no thread.
+    pub fn key(mut self, key: impl Hash) -> Self {
+        // Two keys that share a hash merely take turns, and a random one cannot be aimed at.
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        self.extras().key = Some(HASHER.hash_one(key));
+        self
+    }
+
+    /// What to do if the pool is full, in place of its `rejection`.
+    pub fn when_full(mut self, policy: Rejection) -> Self {
+        self.when_full = Some(policy);
+        self
+    }
+
+    /// Admits the task past the capacity, and exempts it from eviction and queue time-outs. The
+    /// caller bounds how many of these there are.
+    pub(crate) fn guaranteed(mut self) -> Self {
+        self.extras().guaranteed = true;
+        self
+    }
+
+    pub(crate) fn origin(mut self, origin: &'static Location<'static>) -> Self {
+        self.origin = origin;
+        self
+    }
+
+    pub(crate) fn run(mut self, label: RunLabel) -> Self {
+        self.extras().run = Some(label);
+        self
+    }
+
+    pub(crate) fn watch(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.extras().observer = Some(observer);
+        self
+    }
+
+    /// As [`Pool::execute`].
+    #[inline]
+    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.without_handle(task, |task| Body::new(move |_| task()))
+    }
+
+    /// As [`Pool::execute_fallible`].
+    pub fn execute_fallible<F, E>(self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() -> Result<(), E> + Send + 'static,
+        E: Display,
+    {
+        self.without_handle(task, |task| {
+            Body::new(move |output| output.note_failure(&task()))
+        })
+    }
+
+    /// As [`Pool::submit`].
+    #[inline]
+    pub fn submit<F, T>(self, task: F) -> Result<Task<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.with_handle(task, returning)
+    }
+
+    /// As [`Pool::submit_fallible`].
+    pub fn submit_fallible<F, T, E>(self, task: F) -> Result<Task<Result<T, E>>, Rejected<F>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Display + Send + 'static,
+    {
+        self.with_handle(task, fallible)
+    }
+
+    /// As [`Pool::submit_async`].
+    pub fn submit_async<F, T>(
+        self,
+        task: F,
+    ) -> impl Future<Output = Result<Task<T>, Rejected<F>>> + Send + use<'a, F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.when_room(task, returning)
+    }
+
+    /// As [`Pool::submit_async`], and an `Err` is counted and logged as a failure.
+    pub fn submit_fallible_async<F, T, E>(
+        self,
+        task: F,
+    ) -> impl Future<Output = Result<Task<Result<T, E>>, Rejected<F>>> + Send + use<'a, F, T, E>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Display + Send + 'static,
+    {
+        self.when_room(task, fallible)
+    }
+
+    #[inline]
+    fn capture_span(&mut self) {
+        if LevelFilter::current() != LevelFilter::OFF {
+            let span = tracing::Span::current();
+            if !span.is_none() {
+                self.extras().span = Some(span);
+            }
+        }
+    }
+
+    #[inline]
+    fn ticket(&mut self, has_handle: bool) -> Arc<Ticket> {
+        let parent = self
+            .pool
+            .current()
+            .map_or(TaskId(0), |current| current.task);
+        Ticket::new(self.timeout, parent, self.extras.take(), has_handle)
+    }
+
+    #[inline]
+    fn request(&self, ticket: Option<Arc<Ticket>>) -> Request {
+        Request {
+            origin: self.origin,
+            ticket,
+            when_full: self.when_full,
+        }
+    }
+
+    #[inline]
+    fn without_handle<F: Send>(mut self, task: F, erase: impl Erase<F>) -> Result<(), Rejected<F>> {
+        self.capture_span();
+        let ticket = (self.timeout.is_some() || self.extras.is_some()).then(|| self.ticket(false));
+        self.admit(ticket, task, erase).map(drop)
+    }
+
+    #[inline]
+    fn with_handle<F: Send, T: 'static>(
+        mut self,
+        task: F,
+        erase: impl Erase<F>,
+    ) -> Result<Task<T>, Rejected<F>> {
+        self.capture_span();
+        let ticket = self.ticket(true);
+        let id = self.admit(Some(ticket.clone()), task, erase)?;
+        Ok(Task::new(id, ticket, self.pool.clone()))
+    }
+
+    async fn when_room<F: Send, T: 'static>(
+        mut self,
+        task: F,
+        erase: impl Erase<F>,
+    ) -> Result<Task<T>, Rejected<F>> {
+        self.capture_span();
+        let ticket = self.ticket(true);
+        let mut request = self.request(Some(ticket.clone()));
+        let id = match self.pool.admit_quickly(&mut request, task, erase) {
+            Ok(id) => id,
+            Err(task) => {
+                let mut task = Some(task);
+                let admitted = self
+                    .pool
+                    .admit_when_room(&mut request, &mut || erase(take(&mut task)))
+                    .await;
+                admitted.map_err(|reason| self.rejected(reason, take(&mut task)))?
+            }
+        };
+        Ok(Task::new(id, ticket, self.pool.clone()))
+    }
+
+    #[inline]
+    fn admit<F: Send>(
+        &self,
+        ticket: Option<Arc<Ticket>>,
+        task: F,
+        erase: impl Erase<F>,
+    ) -> Result<TaskId, Rejected<F>> {
+        let mut request = self.request(ticket);
+        self.pool
+            .admit_quickly(&mut request, task, erase)
+            .or_else(|task| {
+                let mut task = Some(task);
+                let admitted = self.pool.admit(request, &mut || erase(take(&mut task)));
+                admitted.map_err(|reason| self.rejected(reason, take(&mut task)))
+            })
+    }
+
+    fn rejected<F>(&self, reason: Refusal, task: F) -> Rejected<F> {
+        Rejected::new(self.pool.name.clone(), reason, task)
+    }
+}
+
+impl fmt::Debug for TaskBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskBuilder")
+            .field("pool", &self.pool.name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Turns the user's closure into a [`Body`].
+trait Erase<F>: Fn(F) -> Body + Copy + Send + Sync {}
+impl<F, E: Fn(F) -> Body + Copy + Send + Sync> Erase<F> for E {}
+
+fn take<F>(task: &mut Option<F>) -> F {
+    task.take()
+        .expect("a task is either accepted or refused, once")
+}
+
+#[inline]
+fn returning<T: Send + 'static>(task: impl FnOnce() -> T + Send + 'static) -> Body {
+    Body::new(move |output| output.set_value(task()))
+}
+
+fn fallible<T, E>(task: impl FnOnce() -> Result<T, E> + Send + 'static) -> Body
+where
+    T: Send + 'static,
+    E: Display + Send + 'static,
+{
+    Body::new(move |output| {
+        let result = task();
+        output.note_failure(&result);
+        output.set_value(result);
+    })
+}

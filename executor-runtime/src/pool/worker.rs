@@ -1,0 +1,217 @@
+//! A worker's life: run tasks while there are some, then search, sleep and at last leave.
+
+use super::effects::Effect;
+use super::entry::Output;
+use super::run::{Finished, Started};
+use super::state::{Floor, Phase, Shared, State};
+use super::{SPIN, TaskId, nanos};
+use crate::interrupt::Signal;
+use crate::sync::{self, MutexGuard};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// How long a pool is idle before it gives back the memory that a burst took.
+const SHRINK_AFTER: Duration = Duration::from_secs(1);
+
+/// The body of a worker thread. `first` is the task it was started for.
+pub(super) fn work(shared: &Arc<Shared>, first: Option<TaskId>) {
+    shared.run_hook("the worker-start hook", &shared.hooks.worker_start);
+    let signal = fresh_signal(shared);
+    let seat = shared.floor.lock().seats.add_worker(signal.clone());
+    let mut worker = Worker {
+        shared,
+        seat,
+        signal,
+        first,
+    };
+    worker.serve();
+    Signal::replace_current(None);
+    shared.run_hook("the worker-end hook", &shared.hooks.worker_end);
+    shared.transact(|state| state.floor.leaving -= 1);
+}
+
+fn fresh_signal(shared: &Shared) -> Arc<Signal> {
+    let signal = Signal::new(shared.hook_threads.clone());
+    Signal::replace_current(Some(signal.clone()));
+    signal
+}
+
+struct Worker<'a> {
+    shared: &'a Arc<Shared>,
+    seat: usize,
+    signal: Arc<Signal>,
+    first: Option<TaskId>,
+}
+
+/// What a worker was doing before it looked at the queue.
+#[derive(Clone, Copy, PartialEq)]
+enum Was {
+    Working,
+    /// It is counted in `Inbox::searching`.
+    Spinning,
+    /// It is in `Inbox::sleepers` or, if somebody took it out, counted in `Inbox::searching`.
+    Sleeping,
+}
+
+enum Step {
+    Run(Started),
+    Spin { doorbell: u64 },
+    Sleep(Option<Duration>),
+    Leave,
+}
+
+impl<'a> Worker<'a> {
+    fn serve(&mut self) -> Option<()> {
+        let shared = self.shared;
+        let mut task = self.search(shared.floor.lock())?;
+        loop {
+            let mut output = Output::default();
+            shared.run(task, &self.signal, &mut output);
+            let mut now = shared.clock.now();
+
+            // In the common case, one task ends and the next starts under a single lock.
+            let mut floor = shared.floor.lock();
+            let finished = floor.finish(self.seat, &output, now);
+            if finished.is_silent(&output) && floor.submitters.is_empty() {
+                shared.release(&mut floor);
+            } else {
+                floor = self.hand_over(floor, finished, output)?;
+                now = shared.clock.now();
+            }
+            let in_turn = !floor.ranked.has_ready() && !floor.has_surplus();
+            task = match in_turn.then(|| floor.batch.pop()).flatten() {
+                Some(entry) => {
+                    let task = floor.start(self.seat, entry, now);
+                    drop(floor);
+                    task
+                }
+                None => self.search(floor)?,
+            };
+        }
+    }
+
+    /// Passes on the finished task's place, key and result. `None` if this worker was replaced.
+    #[inline]
+    fn hand_over(
+        &mut self,
+        mut floor: MutexGuard<'a, Floor>,
+        finished: Finished,
+        output: Output,
+    ) -> Option<MutexGuard<'a, Floor>> {
+        let shared = self.shared;
+        if finished.was_abandoned() {
+            shared.transact_from(floor, |state| {
+                state.retire_abandoned(self.seat, finished.key())
+            });
+            shared.deliver(finished, output);
+            return None;
+        }
+        if finished.was_interrupted() {
+            self.signal = fresh_signal(shared);
+            floor.seats[self.seat].signal = self.signal.clone();
+        }
+        if let Some(key) = finished.key() {
+            // No sleeper is woken for the key's next task: this worker is about to look (rule 3).
+            floor.ranked.release_key(key);
+            shared.inbox.lock().fast_limit = floor.fast_limit();
+        }
+        shared.release(&mut floor);
+        let submitter = floor.submitters.pop();
+        drop(floor);
+        shared.deliver(finished, output);
+        if let Some(waker) = submitter {
+            shared.carry_out(Effect::Wake(waker));
+        }
+        Some(shared.floor.lock())
+    }
+
+    /// Finds the next task, sleeping if need be. `None` if this worker is to leave.
+    fn search(&mut self, mut floor: MutexGuard<'a, Floor>) -> Option<Started> {
+        let shared = self.shared;
+        let mut was = Was::Working;
+        let mut now = shared.clock.now();
+        let idle_since = now;
+        loop {
+            let idle = now.saturating_sub(idle_since);
+            match shared.transact_from(floor, |state| self.next_step(state, was, now, idle)) {
+                Step::Run(task) => return Some(task),
+                Step::Leave => return None,
+                Step::Spin { doorbell } => {
+                    was = Was::Spinning;
+                    shared
+                        .clock
+                        .spin_until(SPIN, || shared.doorbell.load(Relaxed) != doorbell);
+                }
+                Step::Sleep(limit) => {
+                    was = Was::Sleeping;
+                    limit.map_or_else(sync::park, sync::park_timeout);
+                }
+            }
+            now = shared.clock.now();
+            floor = shared.floor.lock();
+        }
+    }
+
+    #[inline]
+    fn next_step(&mut self, state: &mut State<'_>, was: Was, now: u64, idle: u64) -> Step {
+        let listed =
+            |sleepers: &[(usize, _)]| sleepers.iter().position(|(seat, _)| *seat == self.seat);
+        match was {
+            Was::Working => {}
+            Was::Spinning => state.inbox.searching -= 1,
+            Was::Sleeping => match listed(&state.inbox.sleepers) {
+                Some(index) => drop(state.inbox.sleepers.remove(index)),
+                None => state.inbox.searching -= 1,
+            },
+        }
+        let first = self.first.take().and_then(|id| {
+            state.floor.reserved.retain(|&reserved| reserved != id);
+            state.take_if(id, |_| true)
+        });
+        if first.is_none() && state.floor.has_surplus() {
+            return self.leave(state);
+        }
+        match first.or_else(|| state.take_next()) {
+            Some(entry) => Step::Run(state.floor.start(self.seat, entry, now)),
+            None => self.rest(state, was, idle),
+        }
+    }
+
+    /// There is nothing to run.
+    #[inline]
+    fn rest(&mut self, state: &mut State<'_>, was: Was, idle: u64) -> Step {
+        let settings = &state.floor.settings;
+        let is_spare = settings.core_timeout || state.floor.threads > settings.core_threads;
+        let keep_alive = is_spare.then(|| nanos(settings.keep_alive));
+        if state.floor.phase != Phase::Running || keep_alive.is_some_and(|limit| idle >= limit) {
+            return self.leave(state);
+        }
+        if was == Was::Working && state.inbox.searching == 0 {
+            state.inbox.searching = 1;
+            return Step::Spin {
+                doorbell: self.shared.doorbell.load(Relaxed),
+            };
+        }
+        // The waiters that were woken may all have wanted a key that is in use.
+        state.wake_submitters();
+        if idle >= nanos(SHRINK_AFTER) {
+            state.floor.batch.shrink();
+            state.inbox.arrivals.shrink();
+        }
+        let oversized = state.floor.batch.is_oversized() || state.inbox.arrivals.is_oversized();
+        let limit = keep_alive
+            .into_iter()
+            .chain(oversized.then_some(nanos(SHRINK_AFTER)))
+            .min();
+        state.inbox.sleepers.push((self.seat, sync::current()));
+        Step::Sleep(limit.map(|limit| Duration::from_nanos(limit.saturating_sub(idle))))
+    }
+
+    fn leave(&self, state: &mut State<'_>) -> Step {
+        state.floor.threads -= 1;
+        state.floor.leaving += 1;
+        state.floor.seats.remove(self.seat);
+        Step::Leave
+    }
+}
