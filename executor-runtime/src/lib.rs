@@ -20,3 +20,5 @@ pub use job::{Job, JobContext, Params, State};
 pub mod config;
 #[cfg(feature = "executor")]
 pub use config::Config;
+#[cfg(feature = "executor")]
+pub use executor_macros::job_handler;

@@ -21,6 +21,7 @@
 //! | Alias | `@hourly`, `@daily`, `@midnight`, `@weekly`, `@monthly`, `@yearly`, `@annually` | |
 
 mod calendar;
+mod duration;
 mod field;
 mod parse;
 mod zone;
@@ -30,6 +31,7 @@ use std::{fmt, iter::FusedIterator, str::FromStr, sync::Arc};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::calendar::Calendar;
+pub use crate::duration::parse_duration;
 
 /// A parsed cron expression. It is cheap to clone and displays as it was written.
 #[derive(Clone)]
@@ -137,7 +139,7 @@ impl fmt::Debug for Cron {
     }
 }
 
-/// Why an expression was refused. The message names the field, its value and what to write.
+/// Why an expression or a duration was refused. The message names the fault and what to write.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(String);
