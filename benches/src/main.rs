@@ -1,3 +1,96 @@
-//! Times the pool beside its peers.
+//! Times the pool beside its peers and prints the figures, ratios and targets as Markdown.
+//!
+//! Single runs vary severalfold, so every round runs each contender once, in a rotating order,
+//! and only medians from one invocation are compared.
 
-fn main() {}
+mod contender;
+mod footprint;
+mod jdk;
+mod pools;
+mod report;
+mod tally;
+mod workload;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::contender::Contender;
+use crate::jdk::Jdk;
+use crate::report::Report;
+use crate::workload::Workload;
+
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Times the pool beside its peers.
+#[derive(Debug, Parser)]
+struct Arguments {
+    /// The workloads to run [default: all of them, and --footprint]
+    #[arg(value_delimiter = ',')]
+    workloads: Vec<Workload>,
+    /// The pools to time, separated by commas [default: all]
+    #[arg(short, long, value_delimiter = ',')]
+    contenders: Vec<Contender>,
+    /// How often each pool runs each workload
+    #[arg(short, long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// The queue's capacity, in every pool that has one
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
+    capacity: u32,
+    /// Measure an idle pool's CPU time, and memory over ten million refusals
+    #[arg(long)]
+    footprint: bool,
+}
+
+fn main() -> Result<()> {
+    let mut arguments = Arguments::parse();
+    if arguments.workloads.is_empty() && !arguments.footprint {
+        arguments.workloads = Workload::value_variants().to_vec();
+        arguments.footprint = true;
+    }
+    if arguments.contenders.is_empty() {
+        arguments.contenders = Contender::value_variants().to_vec();
+    }
+    if cfg!(debug_assertions) {
+        eprintln!("This is a debug build, whose figures mean nothing: add --release.");
+    }
+
+    // First, while the heap holds no freed memory that could hide growth.
+    if arguments.footprint {
+        println!("{}", footprint::measure()?);
+    }
+    if !arguments.workloads.is_empty() {
+        print!("{}", compare(&arguments)?);
+    }
+    Ok(())
+}
+
+fn compare(arguments: &Arguments) -> Result<Report> {
+    let capacity = arguments.capacity as usize;
+    let mut report = Report::new(arguments.rounds, capacity);
+    let mut jdk = Jdk::default();
+    for &workload in &arguments.workloads {
+        eprintln!("{workload}...");
+        let mut entrants = arguments.contenders.clone();
+        entrants.retain(|contender| contender.runs(workload));
+        for contender in entrants.iter().filter(|contender| contender.is_jdk()) {
+            // Discarded: the JIT compiler has to see the workload first.
+            contender.measure(workload, capacity, &mut jdk)?;
+        }
+        for round in 0..arguments.rounds {
+            let mut order = entrants.clone();
+            if round % 2 == 1 {
+                // Rotation alone would have each pool always follow the same one.
+                order.reverse();
+            }
+            for contender in order {
+                let figures = contender.measure(workload, capacity, &mut jdk)?;
+                report.record(workload, contender, &figures);
+            }
+            let shift = entrants.len().min(1);
+            entrants.rotate_left(shift);
+        }
+    }
+    Ok(report)
+}
