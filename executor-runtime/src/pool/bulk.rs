@@ -62,6 +62,7 @@ pub fn first_success_timeout<T: 'static>(
         }
     }
     let mut errors = Vec::new();
+    let mut untried = tasks.iter();
     let race = poll_fn(|context| {
         for index in finished.take(context.waker()) {
             let mut output = tasks[index].take_output();
@@ -71,10 +72,13 @@ pub fn first_success_timeout<T: 'static>(
             }
         }
         if errors.len() == tasks.len() {
-            Poll::Ready(None)
-        } else {
-            Poll::Pending
+            return Poll::Ready(None);
         }
+        // Running a child here, as `join` does, could overrun a limit or miss a quicker winner.
+        if limit == Duration::MAX && tasks[0].could_all_be_waiting(tasks.len() - errors.len()) {
+            untried.any(Task::run_here);
+        }
+        Poll::Pending
     });
     let ending = interrupt::block_on_for(limit, race);
     cancel_all(&tasks);

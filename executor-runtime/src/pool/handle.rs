@@ -100,6 +100,11 @@ impl<T: 'static> Task<T> {
         self.pool.run_child_here(self.id)
     }
 
+    /// Whether this task's pool has `count` tasks that no worker is about to take.
+    pub(super) fn could_all_be_waiting(&self, count: usize) -> bool {
+        self.pool.transact(|state| state.depth() >= count)
+    }
+
     pub(super) fn poll_finished(&self, context: &Context<'_>) -> Poll<()> {
         if self.ticket.poll_finished(context.waker()) {
             Poll::Ready(())
