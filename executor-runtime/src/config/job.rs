@@ -81,10 +81,13 @@ pub enum Isolation {
 }
 
 impl JobConfig {
-    pub(super) fn check(&self) -> Result<(), Fault> {
+    pub(crate) fn check(&self) -> Result<(), Fault> {
         let fault = |key, message: &str| Err((key, message.to_owned()));
         if self.cron.is_some() && self.every.is_some() {
             return fault("every", "a job has either `cron` or `every`; remove one");
+        }
+        if let Some(Err(error)) = self.cron.as_deref().map(str::parse::<executor_cron::Cron>) {
+            return fault("cron", &error.to_string());
         }
         if let Some(Err(message)) = self.zone.as_deref().map(values::parse_zone) {
             return fault("zone", &message);

@@ -8,6 +8,7 @@ mod environment;
 mod error;
 mod job;
 mod parse;
+mod pool;
 mod read;
 mod tree;
 mod values;
@@ -26,6 +27,7 @@ pub use self::admin::AdminConfig;
 pub use self::error::{ConfigError, Origin};
 pub use self::job::{Isolation, JobConfig, Misfire, Overlap};
 use self::parse::Document;
+pub use self::pool::PoolConfig;
 use self::tree::{Node, Value};
 pub use self::values::Secret;
 pub(crate) use self::values::parse_zone;
@@ -36,6 +38,23 @@ type Fault = (&'static str, String);
 /// Everything an executor is told from outside its code.
 ///
 /// The fields can be changed after loading; an executor validates them again when it starts.
+///
+/// # Examples
+///
+/// ```
+/// use executor_runtime::Config;
+///
+/// let mut config = Config::from_toml("[pools.db]\nmax_threads = 16")?;
+/// assert_eq!(config.pools["db"].max_threads, Some(16));
+/// config.admin.listen = None;
+///
+/// let error = Config::from_toml("[pools.db]\nmax_treads = 16").unwrap_err();
+/// assert_eq!(
+///     error.to_string(),
+///     "line 2: pools.db.max_treads: unknown key; did you mean `max_threads`?"
+/// );
+/// # Ok::<(), executor_runtime::config::ConfigError>(())
+/// ```
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -49,6 +68,8 @@ pub struct Config {
     pub zone: Option<String>,
     /// The admin port.
     pub admin: AdminConfig,
+    /// Pools by name.
+    pub pools: BTreeMap<String, PoolConfig>,
     /// Jobs by name.
     pub jobs: BTreeMap<String, JobConfig>,
     #[serde(skip)]
@@ -69,6 +90,7 @@ impl Default for Config {
             drain: Duration::from_secs(25),
             zone: None,
             admin: AdminConfig::default(),
+            pools: BTreeMap::new(),
             jobs: BTreeMap::new(),
             tree: Arc::default(),
         }
@@ -168,6 +190,10 @@ impl Config {
         self.admin
             .check()
             .map_err(|(key, message)| self.error_at(&["admin", key], message))?;
+        for (name, pool) in &self.pools {
+            pool.check()
+                .map_err(|(key, message)| self.error_at(&["pools", name, key], message))?;
+        }
         for (name, job) in &self.jobs {
             job.check()
                 .map_err(|(key, message)| self.error_at(&["jobs", name, key], message))?;
@@ -233,7 +259,7 @@ impl Config {
     /// `EXECUTOR_JOBS__DAILY_REPORT__CRON` reaches a handler called `daily-report`.
     pub(crate) fn adopt_names(&mut self, pools: &[&str], jobs: &[&str]) -> Result<(), ConfigError> {
         let tree = Arc::make_mut(&mut self.tree);
-        let _ = pools;
+        adopt(tree, "pools", &mut self.pools, pools)?;
         adopt(tree, "jobs", &mut self.jobs, jobs)
     }
 
