@@ -7,6 +7,9 @@ pub mod interrupt;
 pub mod pool;
 mod sync;
 
+#[cfg(all(test, unix))]
+mod lookup_tests;
+
 pub use pool::Pool;
 
 #[cfg(feature = "executor")]

@@ -18,6 +18,8 @@
 //! ```
 
 mod hook;
+#[cfg(unix)]
+pub(crate) mod os;
 mod reason;
 mod signal;
 mod wait;
@@ -28,6 +30,9 @@ pub use reason::{Interrupted, Reason};
 pub(crate) use signal::{Signal, Wakeup};
 pub use wait::sleep;
 pub(crate) use wait::{block_on, block_on_for};
+
+#[cfg(unix)]
+pub use os::{Address, SocketGuard, Source, Stream, connect, guard, run, run_streaming};
 
 /// Fails once the current task has been interrupted. It costs about a nanosecond, so call it on
 /// every turn of a loop.

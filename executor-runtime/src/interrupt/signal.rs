@@ -8,6 +8,7 @@ use crate::sync::{self, AtomicBool, AtomicU8, AtomicU64, Mutex, Thread};
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
 sync::thread_local! {
     static CURRENT: RefCell<Option<Arc<Signal>>> = const { RefCell::new(None) };
@@ -37,6 +38,7 @@ struct Notes {
     /// Never reset, so a key that outlives its task matches nothing.
     next_key: u64,
     checkpoint: Option<&'static str>,
+    grace: Option<Duration>,
 }
 
 /// What remains to be done after [`Signal::raise`], once the caller holds no lock.
@@ -137,6 +139,15 @@ impl Signal {
 
     pub(crate) fn checkpoint(&self) -> Option<&'static str> {
         self.notes.lock().checkpoint
+    }
+
+    /// Tells the task, just before its signal is raised, how long it will have to stop.
+    pub(crate) fn set_grace(&self, grace: Duration) {
+        self.notes.lock().grace = Some(grace);
+    }
+
+    pub(super) fn grace(&self) -> Option<Duration> {
+        self.notes.lock().grace
     }
 
     pub(crate) fn progress(&self) -> Option<(u64, u64)> {

@@ -24,6 +24,7 @@ mod handle;
 mod histogram;
 mod hooks;
 mod outcome;
+mod probe;
 mod queue;
 mod rejected;
 mod run;
@@ -47,6 +48,7 @@ pub use handle::Task;
 pub use histogram::Histogram;
 pub use hooks::TaskMeta;
 pub use outcome::{Outcome, TaskError};
+pub use probe::Activity;
 pub use rejected::{Refusal, Rejected};
 pub use settings::{Growth, MAX_QUEUE_CAPACITY, MAX_THREADS, Rejection, Settings, SettingsError};
 pub use shutdown::{Unfinished, Unstarted};
@@ -145,7 +147,16 @@ impl Pool {
     }
 
     /// The tasks whose code is running, abandoned ones included, oldest submission first.
+    ///
+    /// On Linux it reads a few files in `/proc` for each, and holds up no task meanwhile.
     pub fn tasks(&self) -> Vec<TaskInfo> {
+        let mut tasks = self.unprobed_tasks();
+        tasks.iter_mut().for_each(probe::fill_in);
+        tasks
+    }
+
+    /// Like [`tasks`](Self::tasks), without CPU time and activity.
+    pub(crate) fn unprobed_tasks(&self) -> Vec<TaskInfo> {
         self.shared().tasks()
     }
 

@@ -67,6 +67,8 @@ impl Seat {
             checkpoint: self.signal.checkpoint(),
             progress: self.signal.progress(),
             thread_id: self.thread_id,
+            cpu_time: None,
+            activity: None,
         })
     }
 }

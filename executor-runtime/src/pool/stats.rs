@@ -1,7 +1,7 @@
 //! What a pool counts, and the snapshots that show it.
 
 use super::state::Shared;
-use super::{Histogram, Outcome, RunLabel, TaskId};
+use super::{Activity, Histogram, Outcome, RunLabel, TaskId};
 use crate::interrupt::Reason;
 use std::borrow::Cow;
 use std::fmt;
@@ -104,6 +104,10 @@ pub struct TaskInfo {
     pub progress: Option<(u64, u64)>,
     /// The operating system's id of its thread, on Linux.
     pub thread_id: Option<u32>,
+    /// The CPU time that its thread has used, earlier tasks included, on Linux.
+    pub cpu_time: Option<Duration>,
+    /// What its thread is doing, where Linux shows it.
+    pub activity: Option<Activity>,
 }
 
 impl fmt::Display for TaskInfo {

@@ -25,7 +25,7 @@ impl State<'_> {
 
     /// Raises the signal of the task in `seat` and starts its grace period, unless that was done.
     pub(super) fn interrupt_seat(&mut self, seat: usize, reason: Reason) -> bool {
-        let now = self.shared.clock.now();
+        let (now, grace) = (self.shared.clock.now(), self.floor.settings.grace);
         let seat = &mut self.floor.seats[seat];
         let Some(running) = seat
             .running
@@ -34,6 +34,7 @@ impl State<'_> {
         else {
             return false;
         };
+        seat.signal.set_grace(grace);
         running.interrupted = Some((reason, now));
         self.effects
             .push(Effect::Interrupt(seat.signal.raise(reason)));

@@ -1,0 +1,19 @@
+//! Releasing a task that is blocked in the operating system: on a socket, a name or a command.
+
+mod command;
+mod group;
+mod lines;
+pub(crate) mod lookup;
+mod poll;
+mod socket;
+mod stream;
+
+pub use command::{Source, run, run_streaming};
+pub(crate) use group::{Group, kill_all_groups, patience};
+pub(crate) use lines::Lines;
+pub use lookup::Address;
+pub use socket::{SocketGuard, guard};
+pub use stream::{Stream, connect};
+
+use super::hook::{Listening, on_interrupt_inline};
+use super::{Interrupted, Signal, check};
