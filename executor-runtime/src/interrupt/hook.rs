@@ -1,5 +1,6 @@
 //! Code that runs when the current task is interrupted.
 
+use super::signal::Listener;
 use super::{Reason, Signal};
 use crate::sync::{self, AtomicU64};
 use std::fmt;
@@ -68,8 +69,18 @@ impl fmt::Debug for Hook {
 /// Like [`on_interrupt`] for our own wake-ups. `listener` runs on the interrupting thread, which
 /// may be a watchdog, so it must be quick. It can still be running after the guard is dropped.
 pub(crate) fn on_interrupt_inline(listener: impl FnOnce(Reason) + Send + 'static) -> Listening {
+    listen(listener, false)
+}
+
+/// Like [`on_interrupt_inline`] for a listener that only passes the interrupt on to other tasks.
+pub(crate) fn relay(listener: impl FnOnce(Reason) + Send + 'static) -> Listening {
+    listen(listener, true)
+}
+
+fn listen(listener: impl FnOnce(Reason) + Send + 'static, is_relay: bool) -> Listening {
     Listening(Signal::with_current(Arc::clone).map(|signal| {
-        let key = signal.listen(Box::new(listener));
+        let call = Box::new(listener);
+        let key = signal.listen(Listener { call, is_relay });
         (signal, key)
     }))
 }

@@ -17,7 +17,11 @@ sync::thread_local! {
 /// `Signal::reason` holds an index into this, plus one.
 const REASONS: [Reason; 3] = [Reason::TimedOut, Reason::Cancelled, Reason::Shutdown];
 
-pub(super) type Listener = Box<dyn FnOnce(Reason) + Send>;
+pub(super) struct Listener {
+    pub(super) call: Box<dyn FnOnce(Reason) + Send>,
+    /// It only passes the interrupt on to other tasks, and does nothing to stop this one.
+    pub(super) is_relay: bool,
+}
 
 pub(crate) struct Signal {
     /// Stored with `Release` under the `notes` lock; pairs with the load in `reason`.
@@ -50,10 +54,15 @@ pub(crate) struct Wakeup {
 }
 
 impl Wakeup {
+    /// Whether it will do more for the task than wake it: close a socket, say, or call a hook.
+    pub(crate) fn has_hooks(&self) -> bool {
+        self.listeners.iter().any(|(_, listener)| !listener.is_relay)
+    }
+
     pub(crate) fn deliver(self) {
         self.thread.unpark();
         for (_, listener) in self.listeners {
-            listener(self.reason);
+            (listener.call)(self.reason);
         }
     }
 }
@@ -112,7 +121,7 @@ impl Signal {
             None => notes.listeners.push((key, listener)),
             Some(reason) => {
                 drop(notes);
-                listener(reason);
+                (listener.call)(reason);
             }
         }
         key

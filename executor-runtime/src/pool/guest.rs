@@ -2,7 +2,7 @@
 
 use super::TaskId;
 use super::entry::{Entry, Output};
-use super::run::Started;
+use super::run::{Current, Started};
 use super::state::{Shared, State};
 use crate::interrupt::{self, Signal};
 use std::sync::Arc;
@@ -45,7 +45,7 @@ impl Shared {
     ) {
         // A task underneath cannot stop until its guest has.
         let pool = self.clone();
-        let forwarding = interrupt::on_interrupt_inline(move |reason| {
+        let forwarding = interrupt::relay(move |reason| {
             pool.interrupt(id, reason);
         });
         let outer = Signal::replace_current(Some(signal.clone()));
@@ -70,18 +70,19 @@ impl Shared {
     /// Runs task `id` here if it is still queued and the current task submitted it. Taking anyone
     /// else's could put a task underneath one that waits for it.
     pub(super) fn run_child_here(self: &Arc<Self>, id: TaskId) -> bool {
+        self.run_here_if(id, |current, entry| {
+            entry.ticket.as_ref().is_some_and(|ticket| ticket.parent == current.task)
+        })
+    }
+
+    /// Runs task `id` here if it is still queued and `wanted` by the current task.
+    pub(super) fn run_here_if(self: &Arc<Self>, id: TaskId, wanted: impl Fn(Current, &Entry) -> bool) -> bool {
         let Some(current) = self.current().filter(|_| interrupt::check().is_ok()) else {
             return false;
         };
-        let is_own = |entry: &Entry| {
-            entry
-                .ticket
-                .as_ref()
-                .is_some_and(|ticket| ticket.parent == current.task)
-        };
         let guest = self.transact(|state| {
             state
-                .take_if(id, is_own)
+                .take_if(id, |entry| wanted(current, entry))
                 .map(|entry| state.seat_guest(entry))
         });
         guest.map(|guest| self.run_guest(guest)).is_some()

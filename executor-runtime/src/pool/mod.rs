@@ -36,6 +36,7 @@ mod state;
 mod stats;
 mod stopping;
 mod submit;
+mod subtasks;
 mod ticket;
 mod waiters;
 mod watchdog;

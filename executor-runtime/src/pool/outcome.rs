@@ -90,6 +90,8 @@ struct Details {
 pub(super) enum Stage {
     NotStarted,
     Returned,
+    /// It returned after an interrupt that had a hook, socket or process to act on.
+    Hooked,
     Abandoned,
     /// Unknown: it was the task waiting for this one that was interrupted.
     WaitInterrupted,
@@ -147,6 +149,11 @@ impl TaskError {
     /// Whether it ignored its interrupt for the whole grace period. Its code may still be running.
     pub fn is_abandoned(&self) -> bool {
         self.0.stage == Stage::Abandoned
+    }
+
+    /// Whether it returned after an interrupt that did more than set its flag.
+    pub(crate) fn was_hooked(&self) -> bool {
+        self.0.stage == Stage::Hooked
     }
 
     /// Whether it was the joining task that was interrupted. The joined one goes on.

@@ -90,6 +90,7 @@ impl Floor {
             started,
             anchor: None,
             interrupted: None,
+            hooked: false,
             ticket: ticket.clone(),
         };
         let run_limit = running.run_limit(self.run_timeout);
@@ -236,7 +237,8 @@ impl Shared {
     #[inline]
     pub(super) fn deliver(&self, Finished { running, abandoned }: Finished, mut output: Output) {
         if let Some((reason, _)) = running.interrupted {
-            let error = Output::error(TaskError::new(reason.into(), Stage::Returned));
+            let stage = if running.hooked { Stage::Hooked } else { Stage::Returned };
+            let error = Output::error(TaskError::new(reason.into(), stage));
             let overruled = std::mem::replace(&mut output, error);
             self.contain("a result's destructor", || drop(overruled));
         }

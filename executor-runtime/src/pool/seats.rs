@@ -33,6 +33,8 @@ pub(super) struct Running {
     /// `started` on the system's clock, which does not drift. The watchdog fills it in.
     pub(super) anchor: Option<Instant>,
     pub(super) interrupted: Option<(Reason, u64)>,
+    /// The interrupt found a hook or a guarded socket or process to act on.
+    pub(super) hooked: bool,
     pub(super) ticket: Option<Arc<Ticket>>,
 }
 

@@ -36,8 +36,9 @@ impl State<'_> {
         };
         seat.signal.set_grace(grace);
         running.interrupted = Some((reason, now));
-        self.effects
-            .push(Effect::Interrupt(seat.signal.raise(reason)));
+        let wakeup = seat.signal.raise(reason);
+        running.hooked = wakeup.has_hooks();
+        self.effects.push(Effect::Interrupt(wakeup));
         self.floor
             .watch_within(now, nanos(self.floor.settings.grace));
         true

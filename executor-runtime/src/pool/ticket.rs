@@ -38,6 +38,8 @@ pub(super) struct Extras {
     /// In nanoseconds.
     pub(super) queue_timeout: Option<u64>,
     pub(super) guaranteed: bool,
+    /// It is a sub-task of `run`, and not its handler.
+    pub(super) is_subtask: bool,
 }
 
 impl Extras {
@@ -50,6 +52,7 @@ impl Extras {
         key: None,
         queue_timeout: None,
         guaranteed: false,
+        is_subtask: false,
     };
 
     #[inline]

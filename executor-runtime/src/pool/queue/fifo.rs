@@ -68,6 +68,11 @@ impl Fifo {
         self.slots.iter().filter_map(Slot::entry)
     }
 
+    pub(in crate::pool) fn after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
+        let first = self.slots.partition_point(|slot| slot.id() <= id);
+        self.slots.range(first..).filter_map(Slot::entry)
+    }
+
     fn position(&self, id: TaskId) -> Option<usize> {
         self.slots.binary_search_by_key(&id, Slot::id).ok()
     }

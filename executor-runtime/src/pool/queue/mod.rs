@@ -20,6 +20,12 @@ impl State<'_> {
         self.floor.batch.iter().chain(self.inbox.arrivals.iter())
     }
 
+    /// The queued tasks that were submitted later than task `id`.
+    pub(super) fn queued_after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
+        let plain = self.floor.batch.after(id).chain(self.inbox.arrivals.after(id));
+        plain.chain(self.floor.ranked.after(id))
+    }
+
     /// Whether a free worker would find a task.
     #[inline]
     pub(super) fn has_ready(&self) -> bool {

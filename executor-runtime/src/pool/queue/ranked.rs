@@ -64,6 +64,10 @@ impl Ranked {
         self.entries.values().next()
     }
 
+    pub(super) fn after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
+        self.entries.range(TaskId(id.0 + 1)..).map(|(_, entry)| entry)
+    }
+
     pub(super) fn next_expiry(&self) -> Option<(u64, TaskId)> {
         self.expiries.first().copied()
     }
