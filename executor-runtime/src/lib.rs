@@ -18,7 +18,16 @@ pub mod job;
 #[doc(hidden)]
 pub use job::private as __private;
 #[cfg(feature = "executor")]
-pub use job::{Job, JobContext, Params, State};
+pub use job::{
+    Dispatcher, Job, JobContext, Overlap, Params, Run, RunLogLayer, RunStatus, SchedulerBackend,
+    State, TestRun, Trigger,
+};
+#[cfg(feature = "executor")]
+mod executor;
+#[cfg(feature = "executor")]
+mod store;
+#[cfg(feature = "executor")]
+pub use executor::{Executor, ExecutorBuilder, ExecutorError};
 #[cfg(feature = "executor")]
 pub mod config;
 #[cfg(feature = "executor")]

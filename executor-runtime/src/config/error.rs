@@ -132,7 +132,7 @@ impl de::Error for ConfigError {
 }
 
 /// The valid name that `found` is most likely a slip for, if any is close.
-pub(super) fn nearest<'a>(
+pub(crate) fn nearest<'a>(
     found: &str,
     names: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {

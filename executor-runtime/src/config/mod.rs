@@ -24,6 +24,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub use self::admin::AdminConfig;
+pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub use self::job::{Isolation, JobConfig, Misfire, Overlap};
 use self::parse::Document;

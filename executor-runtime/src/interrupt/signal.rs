@@ -56,7 +56,9 @@ pub(crate) struct Wakeup {
 impl Wakeup {
     /// Whether it will do more for the task than wake it: close a socket, say, or call a hook.
     pub(crate) fn has_hooks(&self) -> bool {
-        self.listeners.iter().any(|(_, listener)| !listener.is_relay)
+        self.listeners
+            .iter()
+            .any(|(_, listener)| !listener.is_relay)
     }
 
     pub(crate) fn deliver(self) {

@@ -52,15 +52,16 @@ impl States {
         value.and_then(|value| value.downcast_ref()).ok_or_else(|| {
             let name = type_name::<T>();
             format!(
-                "its handler takes `State<{name}>`, but the executor has no value of exactly that \
+                "the handler takes `State<{name}>`, but the executor has no value of exactly that \
                  type; give it one with `.state(value)`"
             )
         })
     }
 }
 
-/// Finds, at start, what would make every run fail. It is given the job's default parameters.
-pub(super) type Check = fn(&States, &str) -> Result<(), String>;
+/// Finds, at start, what would make every run fail. It is given the job's default parameters, and an
+/// error names the setting at fault.
+pub(super) type Check = fn(&States, &str) -> Result<(), (&'static str, String)>;
 
 /// A handler's argument: [`JobContext`], [`State<T>`] or [`Params<T>`].
 #[diagnostic::on_unimplemented(
@@ -85,7 +86,7 @@ impl Argument for JobContext {
 }
 
 impl<T: Clone + Send + Sync + 'static> Argument for State<T> {
-    const CHECK: Check = |states, _| states.get::<T>().map(drop);
+    const CHECK: Check = |states, _| states.get::<T>().map(drop).map_err(|why| ("state", why));
 
     fn extract(ctx: &JobContext) -> Result<Self, String> {
         ctx.states().get().cloned().map(State)
@@ -96,7 +97,7 @@ impl<T: DeserializeOwned + 'static> Argument for Params<T> {
     // A job without default parameters may get them from every trigger.
     const CHECK: Check = |_, params| match params.trim() {
         "" => Ok(()),
-        params => parse::<T>(params).map(drop),
+        params => parse::<T>(params).map(drop).map_err(|why| ("params", why)),
     };
 
     fn extract(ctx: &JobContext) -> Result<Self, String> {

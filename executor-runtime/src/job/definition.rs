@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Handler;
 use super::handler::AnyHandler;
 use super::private::Registration;
+use crate::config::{Isolation, Misfire, Overlap};
 
 /// The pool that every executor has, and that runs a job unless it names another.
 pub(crate) const DEFAULT_POOL: &str = "default";
@@ -41,6 +42,12 @@ pub struct JobSettings {
     pub pool: String,
     /// How long one run may take, sub-tasks included. `None` leaves it to the pool's `run_timeout`.
     pub timeout: Option<Duration>,
+    /// What happens when a shard is due while its earlier run has not ended.
+    pub overlap: Overlap,
+    /// What happens to a fire time that was missed.
+    pub misfire: Misfire,
+    /// Whether the handler runs on a thread or in a child process.
+    pub isolation: Isolation,
 }
 
 /// A handler with a name and default settings, for registration without `#[job_handler]`.
@@ -82,6 +89,9 @@ impl Job {
             params: String::new(),
             pool: DEFAULT_POOL.to_owned(),
             timeout: None,
+            overlap: Overlap::default(),
+            misfire: Misfire::default(),
+            isolation: Isolation::default(),
         };
         Self { settings, handler }
     }
@@ -145,6 +155,24 @@ impl Job {
     /// How long one run may take from its start, sub-tasks included.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.settings.timeout = Some(limit);
+        self
+    }
+
+    /// What happens when a shard is due while its earlier run has not ended.
+    pub fn overlap(mut self, policy: Overlap) -> Self {
+        self.settings.overlap = policy;
+        self
+    }
+
+    /// What happens to a fire time that was missed.
+    pub fn misfire(mut self, policy: Misfire) -> Self {
+        self.settings.misfire = policy;
+        self
+    }
+
+    /// Whether the handler runs on a thread or in a child process.
+    pub fn isolation(mut self, isolation: Isolation) -> Self {
+        self.settings.isolation = isolation;
         self
     }
 }

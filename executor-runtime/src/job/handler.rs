@@ -87,7 +87,11 @@ impl AnyHandler {
         }
     }
 
-    pub(crate) fn check(&self, states: &States, params: &str) -> Result<(), String> {
+    pub(crate) fn check(
+        &self,
+        states: &States,
+        params: &str,
+    ) -> Result<(), (&'static str, String)> {
         self.checks
             .iter()
             .try_for_each(|check| check(states, params))

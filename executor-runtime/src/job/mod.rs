@@ -1,15 +1,50 @@
 //! Jobs: handlers, their context, the dispatcher that runs them and the backends that trigger them.
+//!
+//! A trigger makes one trip: a [`SchedulerBackend`] gives it to the [`Dispatcher`], which makes a [`Run`]
+//! for each shard, holds it to the overlap rules and gives it to a pool, where a worker calls the
+//! [`Handler`].
 
 mod argument;
+mod backend;
+mod catalog;
 mod context;
+mod current;
+mod cycles;
 mod definition;
+mod dispatcher;
+mod drain;
+mod execute;
 mod handler;
+mod health;
+mod lanes;
+mod layer;
+mod live;
 mod output;
 #[doc(hidden)]
 pub mod private;
+mod stats;
+mod subtask;
+mod testing;
+mod tree;
+mod trigger;
+mod verdict;
 
 pub use argument::{Argument, Params, State};
+pub use backend::{AnyBackend, BackendError, SchedulerBackend};
+pub(crate) use catalog::Parts;
 pub use context::JobContext;
 pub use definition::{Job, JobSettings, Schedule};
+pub use dispatcher::{Dispatcher, JobInfo};
 pub use handler::Handler;
+pub use health::Health;
+pub use layer::RunLogLayer;
 pub use output::{Failure, HandlerOutput, SubtaskOutput};
+pub use stats::{JobStats, RunDurations};
+pub use subtask::{SpawnError, Subtask, SubtaskError};
+pub use testing::{TestReport, TestRun};
+pub use trigger::{
+    Fire, MAX_PARAMS_BYTES, MAX_SHARDS, Refused, RunHandle, Shard, Trigger, UnknownName,
+};
+
+pub use crate::config::{Isolation, Misfire, Overlap};
+pub use crate::store::{LogLine, LogPage, Progress, Run, RunId, RunPage, RunQuery, RunStatus};

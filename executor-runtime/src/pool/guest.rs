@@ -71,12 +71,19 @@ impl Shared {
     /// else's could put a task underneath one that waits for it.
     pub(super) fn run_child_here(self: &Arc<Self>, id: TaskId) -> bool {
         self.run_here_if(id, |current, entry| {
-            entry.ticket.as_ref().is_some_and(|ticket| ticket.parent == current.task)
+            entry
+                .ticket
+                .as_ref()
+                .is_some_and(|ticket| ticket.parent == current.task)
         })
     }
 
     /// Runs task `id` here if it is still queued and `wanted` by the current task.
-    pub(super) fn run_here_if(self: &Arc<Self>, id: TaskId, wanted: impl Fn(Current, &Entry) -> bool) -> bool {
+    pub(super) fn run_here_if(
+        self: &Arc<Self>,
+        id: TaskId,
+        wanted: impl Fn(Current, &Entry) -> bool,
+    ) -> bool {
         let Some(current) = self.current().filter(|_| interrupt::check().is_ok()) else {
             return false;
         };

@@ -237,7 +237,11 @@ impl Shared {
     #[inline]
     pub(super) fn deliver(&self, Finished { running, abandoned }: Finished, mut output: Output) {
         if let Some((reason, _)) = running.interrupted {
-            let stage = if running.hooked { Stage::Hooked } else { Stage::Returned };
+            let stage = if running.hooked {
+                Stage::Hooked
+            } else {
+                Stage::Returned
+            };
             let error = Output::error(TaskError::new(reason.into(), stage));
             let overruled = std::mem::replace(&mut output, error);
             self.contain("a result's destructor", || drop(overruled));

@@ -13,7 +13,9 @@ impl Extras {
 
 impl State<'_> {
     fn queued_subtasks(&self, run: u64, after: TaskId) -> Vec<TaskId> {
-        let own = self.queued_after(after).filter(|entry| entry.extras().is_subtask_of(run));
+        let own = self
+            .queued_after(after)
+            .filter(|entry| entry.extras().is_subtask_of(run));
         own.map(|entry| entry.id).collect()
     }
 }
@@ -24,7 +26,8 @@ impl Pool {
         self.shared().transact(|state| {
             // Those that run go first, as ending the others runs their destructors.
             let seats = &state.floor.seats;
-            for seat in seats.occupied(|_, running| Extras::of(&running.ticket).is_subtask_of(run)) {
+            for seat in seats.occupied(|_, running| Extras::of(&running.ticket).is_subtask_of(run))
+            {
                 state.interrupt_seat(seat, reason);
             }
             for id in state.queued_subtasks(run, TaskId(0)) {
@@ -48,6 +51,7 @@ impl Pool {
 
     /// Whether some task or submitter is waiting for a thread.
     pub(crate) fn has_backlog(&self) -> bool {
-        self.shared().transact(|state| state.depth() > 0 || !state.floor.submitters.is_empty())
+        self.shared()
+            .transact(|state| state.depth() > 0 || !state.floor.submitters.is_empty())
     }
 }

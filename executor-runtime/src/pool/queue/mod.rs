@@ -22,7 +22,11 @@ impl State<'_> {
 
     /// The queued tasks that were submitted later than task `id`.
     pub(super) fn queued_after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
-        let plain = self.floor.batch.after(id).chain(self.inbox.arrivals.after(id));
+        let plain = self
+            .floor
+            .batch
+            .after(id)
+            .chain(self.inbox.arrivals.after(id));
         plain.chain(self.floor.ranked.after(id))
     }
 

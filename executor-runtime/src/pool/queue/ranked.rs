@@ -65,7 +65,9 @@ impl Ranked {
     }
 
     pub(super) fn after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
-        self.entries.range(TaskId(id.0 + 1)..).map(|(_, entry)| entry)
+        self.entries
+            .range(TaskId(id.0 + 1)..)
+            .map(|(_, entry)| entry)
     }
 
     pub(super) fn next_expiry(&self) -> Option<(u64, TaskId)> {

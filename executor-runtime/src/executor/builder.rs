@@ -1,0 +1,137 @@
+//! Start-up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::supervisor::Supervisor;
+use super::{Executor, ExecutorError, signals};
+use crate::config::Config;
+use crate::job::{AnyBackend, Dispatcher, Job, Parts, SchedulerBackend};
+use crate::pool::Pool;
+
+/// Collects an executor's state, pools, jobs and backend. Mistakes are reported when it starts.
+#[derive(Debug)]
+#[must_use = "an executor does nothing until `run` or `start` is awaited"]
+pub struct ExecutorBuilder {
+    config: Config,
+    parts: Parts,
+    declared_jobs: bool,
+    backend: Option<AnyBackend>,
+}
+
+impl ExecutorBuilder {
+    pub(super) fn new(config: Config) -> Self {
+        Self {
+            config,
+            parts: Parts::default(),
+            declared_jobs: true,
+            backend: None,
+        }
+    }
+
+    /// Gives a clone of `value` to each handler that takes `State<T>`. Call it once for each type.
+    pub fn state<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.parts.add_state(value);
+        self
+    }
+
+    /// Adds a pool under its own name, and applies the config's section of that name to it. The pool stays
+    /// the service's: a drain does not shut it down.
+    pub fn pool(mut self, pool: Pool) -> Self {
+        self.parts.pools.push(pool);
+        self
+    }
+
+    /// Adds a job that has no `#[job_handler]`.
+    pub fn job(mut self, job: Job) -> Self {
+        self.parts.jobs.push(job);
+        self
+    }
+
+    /// Leaves out the `#[job_handler]` functions. To keep some, filter [`Job::declared`] into [`job`](Self::job).
+    pub fn without_declared_jobs(mut self) -> Self {
+        self.declared_jobs = false;
+        self
+    }
+
+    /// Sets what triggers the jobs. Without a backend they run only when triggered by hand.
+    pub fn backend(mut self, backend: impl SchedulerBackend) -> Self {
+        self.backend = Some(AnyBackend::new(backend));
+        self
+    }
+
+    /// How long abandoned code may keep a shard from running before the executor is unhealthy.
+    /// The default is five minutes.
+    pub fn blocked_shard_limit(mut self, limit: Duration) -> Self {
+        self.parts.blocked_shard_limit = Some(limit);
+        self
+    }
+
+    /// Serves until SIGTERM or SIGINT, and then drains. A second signal exits the process at once.
+    pub async fn run(self) -> Result<(), ExecutorError> {
+        let supervisor = self.assemble()?;
+        signals::drain_on_signal(supervisor.dispatcher.clone()).await?;
+        serve(supervisor.start().await?, std::future::pending::<()>()).await
+    }
+
+    /// Serves until `stop` resolves, and then drains. It handles no signals.
+    pub async fn run_until(self, stop: impl Future) -> Result<(), ExecutorError> {
+        serve(self.start().await?, stop).await
+    }
+
+    /// Starts serving and returns a handle. It handles no signals.
+    ///
+    /// Handlers run inside the tokio runtime that awaits this, so their timers, sockets and spawned tasks
+    /// are that runtime's.
+    pub async fn start(self) -> Result<Executor, ExecutorError> {
+        self.assemble()?.start().await
+    }
+
+    fn assemble(mut self) -> Result<Supervisor, ExecutorError> {
+        if self.declared_jobs {
+            self.parts.jobs.extend(Job::declared());
+        }
+        let catalog = self.parts.resolve(&mut self.config)?;
+        let jobs = catalog.settings();
+        match &mut self.backend {
+            Some(backend) => backend
+                .validate(&jobs)
+                .map_err(|error| ExecutorError::Backend(Arc::from(error)))?,
+            None if jobs.iter().any(|job| job.schedule.is_some()) => {
+                tracing::warn!(
+                    "no job will fire on its schedule, as the executor was given no `.backend(..)`"
+                );
+            }
+            None => {}
+        }
+        let names: Vec<_> = jobs.iter().map(|job| job.name.as_str()).collect();
+        tracing::info!(
+            app = self.config.app,
+            jobs = names.join(", "),
+            "starting the executor"
+        );
+        Ok(Supervisor {
+            dispatcher: Dispatcher::new(catalog),
+            backend: self.backend,
+            config: self.config,
+        })
+    }
+}
+
+async fn serve(executor: Executor, stop: impl Future) -> Result<(), ExecutorError> {
+    /// Whoever drops the future of `run` has no other way left to stop the executor.
+    struct DrainOnDrop(Executor);
+
+    impl Drop for DrainOnDrop {
+        fn drop(&mut self) {
+            self.0.dispatcher.begin_drain();
+        }
+    }
+
+    let executor = &DrainOnDrop(executor).0;
+    tokio::select! {
+        result = executor.stopped() => return result,
+        _ = stop => {}
+    }
+    executor.stop().await
+}

@@ -1,0 +1,107 @@
+//! Wires the parts together, and owns start-up and drain.
+
+mod builder;
+mod signals;
+mod supervisor;
+
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+
+use tokio::sync::SetOnce;
+
+pub use builder::ExecutorBuilder;
+
+use crate::config::{Config, ConfigError};
+use crate::job::{Dispatcher, Fire, Refused, UnknownName};
+use crate::pool::Pool;
+
+/// A running executor. Clones are handles to the same one, and dropping them does not stop it.
+///
+/// ```
+/// use executor_runtime::{Config, Executor, Job, RunStatus};
+///
+/// # #[tokio::main] async fn main() -> anyhow::Result<()> {
+/// let mut config = Config::default();
+/// config.admin.listen = None;
+/// let executor = Executor::builder(&config).job(Job::new("ping", || "pong")).start().await?;
+///
+/// let runs = executor.trigger("ping").await?.wait().await;
+/// assert_eq!((runs[0].status, runs[0].message.as_str()), (RunStatus::Succeeded, "pong"));
+/// executor.stop().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Executor {
+    dispatcher: Dispatcher,
+    stopped: Arc<SetOnce<Result<(), ExecutorError>>>,
+}
+
+impl Executor {
+    /// Begins an executor that has every `#[job_handler]` in the program and the pools in `config`.
+    pub fn builder(config: &Config) -> ExecutorBuilder {
+        ExecutorBuilder::new(config.clone())
+    }
+
+    /// Its jobs, runs, logs, pools and health, and the commands on them.
+    pub fn dispatcher(&self) -> &Dispatcher {
+        &self.dispatcher
+    }
+
+    /// Fires every shard of `job` now, with its own parameters. [`Dispatcher::trigger`] takes others.
+    pub async fn trigger(&self, job: &str) -> Result<Fire, Refused> {
+        self.dispatcher.trigger(job, None).await
+    }
+
+    /// One of its pools.
+    pub fn pool(&self, name: &str) -> Result<Pool, UnknownName> {
+        self.dispatcher.pool(name)
+    }
+
+    /// Drains, and returns within the config's `drain`. Once begun, the drain goes on even if this future
+    /// is dropped.
+    pub async fn stop(&self) -> Result<(), ExecutorError> {
+        self.dispatcher.begin_drain();
+        self.stopped().await
+    }
+
+    /// Waits until it has stopped, whether through [`stop`](Self::stop) or because its backend failed.
+    pub async fn stopped(&self) -> Result<(), ExecutorError> {
+        self.stopped.wait().await.clone()
+    }
+}
+
+/// Why an executor did not start, or stopped by itself.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ExecutorError {
+    /// The config, or a job, pool or state given in code, is wrong.
+    #[error(transparent)]
+    Config(Arc<ConfigError>),
+    /// The backend refused a job, failed or panicked.
+    #[error("the scheduler backend failed: {0}")]
+    Backend(#[source] Arc<dyn Error + Send + Sync>),
+    /// The operating system refused something that the executor needs.
+    #[error("cannot {action}: {source}")]
+    System {
+        /// What was being done.
+        action: String,
+        /// What the system said.
+        source: Arc<io::Error>,
+    },
+}
+
+impl ExecutorError {
+    fn system(action: impl Into<String>, source: io::Error) -> Self {
+        Self::System {
+            action: action.into(),
+            source: Arc::new(source),
+        }
+    }
+}
+
+impl From<ConfigError> for ExecutorError {
+    fn from(error: ConfigError) -> Self {
+        Self::Config(Arc::new(error))
+    }
+}

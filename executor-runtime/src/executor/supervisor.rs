@@ -1,0 +1,126 @@
+//! The thread that runs the backend, the admin port and the drain, away from all user code.
+
+use std::io;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout};
+
+use super::{Executor, ExecutorError};
+use crate::config::Config;
+use crate::job::{AnyBackend, BackendError, Dispatcher, SchedulerBackend};
+
+/// How long a backend has to report its last results, if the drain has that long left.
+const REPORT_LIMIT: Duration = Duration::from_secs(3);
+
+pub(super) struct Supervisor {
+    pub(super) dispatcher: Dispatcher,
+    pub(super) backend: Option<AnyBackend>,
+    pub(super) config: Config,
+}
+
+impl Supervisor {
+    pub(super) async fn start(self) -> Result<Executor, ExecutorError> {
+        let executor = Executor {
+            dispatcher: self.dispatcher.clone(),
+            stopped: Arc::default(),
+        };
+        let stopped = Arc::clone(&executor.stopped);
+        let supervise = move |runtime: Runtime, ()| {
+            let result = runtime.block_on(self.supervise());
+            // Closes every socket, and does not wait for a name lookup that hangs.
+            runtime.shutdown_background();
+            let _ = stopped.set(result);
+        };
+        spawn_runtime("executor-supervisor", || Ok(()), supervise)
+            .await
+            .map_err(|error| ExecutorError::system("start the supervision thread", error))?;
+        Ok(executor)
+    }
+
+    async fn supervise(self) -> Result<(), ExecutorError> {
+        let dispatcher = self.dispatcher;
+        tokio::spawn(dispatcher.clone().break_wait_cycles());
+        let backend = tokio::spawn(run_backend(self.backend, dispatcher.clone()));
+
+        dispatcher.draining().await;
+        let (began, limit) = (Instant::now(), self.config.drain);
+        tracing::info!(limit = %humantime::format_duration(limit), "draining");
+        // The margin is for getting back to the caller of `run`.
+        let limit = limit - (limit / 20).min(Duration::from_millis(250));
+        dispatcher.drain(limit).await;
+        let result = timeout(
+            limit.saturating_sub(began.elapsed()).min(REPORT_LIMIT),
+            backend,
+        )
+        .await;
+        dispatcher
+            .finish_pools(limit.saturating_sub(began.elapsed()))
+            .await;
+        tracing::info!("the executor has stopped");
+        match result {
+            Ok(result) => flatten(result).map_err(|error| ExecutorError::Backend(error.into())),
+            Err(_) => {
+                tracing::warn!(
+                    "the scheduler backend did not return after the drain, and was dropped"
+                );
+                Ok(())
+            }
+        }
+    }
+}
+
+/// An executor whose backend has failed would look alive and run nothing, so it stops.
+async fn run_backend(
+    backend: Option<AnyBackend>,
+    dispatcher: Dispatcher,
+) -> Result<(), BackendError> {
+    let Some(backend) = backend else {
+        return Ok(());
+    };
+    let result = flatten(tokio::spawn(backend.run(dispatcher.clone())).await);
+    if let Err(error) = &result {
+        tracing::error!(error, "the scheduler backend failed");
+        dispatcher.begin_drain();
+    }
+    result
+}
+
+fn flatten(
+    joined: Result<Result<(), BackendError>, tokio::task::JoinError>,
+) -> Result<(), BackendError> {
+    joined?
+}
+
+/// Starts a thread with a runtime of its own. Returns once `prepare` has run there, while `work` goes on.
+pub(super) async fn spawn_runtime<T>(
+    name: &str,
+    prepare: impl FnOnce() -> io::Result<T> + Send + 'static,
+    work: impl FnOnce(Runtime, T) + Send + 'static,
+) -> io::Result<()> {
+    let (report, prepared) = oneshot::channel();
+    thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(move || {
+            let ready = Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .and_then(|runtime| {
+                    let prepared = runtime.block_on(async { prepare() })?;
+                    Ok((runtime, prepared))
+                });
+            match ready {
+                // If the caller gave up waiting, nobody holds a handle with which to stop the work.
+                Ok((runtime, prepared)) => {
+                    if report.send(Ok(())).is_ok() {
+                        work(runtime, prepared);
+                    }
+                }
+                Err(error) => drop(report.send(Err(error))),
+            }
+        })?;
+    prepared.await.map_err(io::Error::other)?
+}

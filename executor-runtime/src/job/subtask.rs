@@ -1,0 +1,301 @@
+//! Spawning sub-tasks, their handles, and stopping them.
+
+use std::cell::Cell;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tracing::Level;
+
+use super::live::LiveRun;
+use super::tree::{Shortfall, Waiting};
+use super::{UnknownName, current};
+use crate::interrupt::{Interrupted, Reason};
+use crate::pool::{Observer, Outcome, Pool, Refusal, Rejection, Task, TaskError, TaskId};
+
+/// How deep sub-tasks nest on one thread for want of room. Deeper ones are queued past the capacity, which
+/// only a chain of that length can do, in place of overflowing the stack.
+const NESTING_LIMIT: usize = 32;
+
+thread_local! {
+    /// Whether a handle has answered `Pending` since [`take_awaited`].
+    static AWAITED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the future just polled on this thread is waiting for a sub-task.
+pub(super) fn take_awaited() -> bool {
+    AWAITED.take()
+}
+
+/// Why a sub-task was not spawned. The run cannot succeed without it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpawnError {
+    /// The executor has no such pool.
+    #[error(transparent)]
+    UnknownPool(UnknownName),
+    /// The pool has been shut down, or can start no thread.
+    #[error("pool `{pool}` refused a sub-task: {reason}")]
+    Refused {
+        /// The pool's name.
+        pool: String,
+        /// Its reason.
+        reason: Refusal,
+    },
+    /// The run is being stopped or has ended, or a sub-task has failed and its siblings are cancelled.
+    #[error("the run is stopping and takes no more sub-tasks")]
+    Stopping,
+}
+
+#[inline]
+#[track_caller]
+pub(super) fn spawn<T: Send + 'static>(
+    run: &Arc<LiveRun>,
+    pool: &str,
+    task: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<Subtask<T>, SpawnError> {
+    let (tree, catalog) = (&run.tree, &run.core.catalog);
+    if !tree.add() {
+        return Err(SpawnError::Stopping);
+    }
+    let index = catalog
+        .pool_index(pool)
+        .map_err(|unknown| run.not_spawned(SpawnError::UnknownPool(unknown)))?;
+    let pool = &catalog.pools[index];
+    tree.use_pool(index, catalog.pools.len());
+
+    let own = Arc::clone(run);
+    let body = move || {
+        if let Some(reason) = own.tree.halted() {
+            // It left the queue before the halt reached its pool. This gives it the outcome of the rest.
+            own.interrupt_subtasks();
+            return Err(Interrupted::from(reason).to_string());
+        }
+        let _entered = current::enter(own);
+        task()
+    };
+    // On the caller's own pool, waiting without a limit means running the task in place.
+    let mut builder = pool
+        .task()
+        .when_full(Rejection::Wait(Duration::MAX))
+        .subtask_of(run.label())
+        .watch(run.clone());
+    let depth = current::depth_in(run);
+    if depth > NESTING_LIMIT && pool.is_current() {
+        builder = builder.guaranteed();
+    }
+    let waiting = (depth > 0).then(|| tree.wait());
+    let submitted = builder.submit_fallible(body);
+    drop(waiting);
+
+    let task = submitted.map_err(|refused| {
+        let (pool, reason) = (pool.name().to_owned(), refused.reason());
+        drop(refused);
+        run.not_spawned(match tree.halted() {
+            Some(_) => SpawnError::Stopping,
+            None => SpawnError::Refused { pool, reason },
+        })
+    })?;
+    if let Some(reason) = tree.halted() {
+        pool.interrupt(task.id(), reason);
+    } else if tree.is_watched() && pool.ptr_eq(&run.job.pool) {
+        run.wake_handler();
+    }
+    Ok(Subtask {
+        task,
+        owner: Owner {
+            run: Arc::clone(run),
+            pool: index,
+            cancelled: AtomicBool::new(false),
+        },
+    })
+}
+
+impl LiveRun {
+    /// Interrupts every sub-task, if the tree has been halted. It runs the destructors of queued ones.
+    pub(super) fn interrupt_subtasks(&self) {
+        let Some(reason) = self.tree.halted() else {
+            return;
+        };
+        for index in self.tree.used_pools() {
+            self.core.catalog.pools[index].interrupt_subtasks(self.id, reason);
+        }
+    }
+
+    #[cold]
+    fn not_spawned(&self, error: SpawnError) -> SpawnError {
+        self.fall_short(match error {
+            SpawnError::Stopping => Shortfall::Cancelled,
+            _ => Shortfall::Failed(error.to_string()),
+        });
+        self.subtask_ended();
+        error
+    }
+
+    #[cold]
+    fn fall_short(&self, shortfall: Shortfall) {
+        if let (Shortfall::Failed(error), None) = (&shortfall, self.tree.halted()) {
+            self.log
+                .append(Level::ERROR, format!("a sub-task failed: {error}"));
+        }
+        if self.tree.record(shortfall) {
+            self.tree.halt(Reason::Cancelled);
+            self.stop_subtasks();
+        }
+    }
+
+    #[inline]
+    fn subtask_ended(&self) {
+        if self.tree.end() {
+            self.wake_handler();
+            // The handler's own outcome may be in already, if it was interrupted.
+            if self.tree.halted().is_some() {
+                self.advance();
+            }
+        }
+    }
+}
+
+/// A run observes its sub-tasks itself, which saves an allocation for each.
+impl Observer for LiveRun {
+    fn ended(&self, _: TaskId, error: Option<&TaskError>) {
+        if let Some(error) = error {
+            self.note_ending(error);
+            self.fall_short(SubtaskError::of(error).shortfall());
+        }
+        self.subtask_ended();
+    }
+
+    fn released(&self, _: TaskId) {
+        self.abandoned_code_returned();
+    }
+}
+
+/// A sub-task's result, to be joined or awaited. Dropping the handle leaves the sub-task running.
+///
+/// A failure taken from the handle no longer fails the run: it is the handler's to deal with.
+pub struct Subtask<T> {
+    task: Task<Result<T, String>>,
+    owner: Owner,
+}
+
+struct Owner {
+    run: Arc<LiveRun>,
+    pool: usize,
+    /// The handle's own cancel decided the outcome, which has been excused already.
+    cancelled: AtomicBool,
+}
+
+impl Owner {
+    fn pool(&self) -> &Pool {
+        &self.run.core.catalog.pools[self.pool]
+    }
+
+    fn wait(&self) -> Option<Waiting<'_>> {
+        (current::depth_in(&self.run) > 0).then(|| self.run.tree.wait())
+    }
+
+    fn take<T>(&self, joined: Result<Result<T, String>, TaskError>) -> Result<T, SubtaskError> {
+        let error = match joined {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(message)) => SubtaskError {
+                outcome: Outcome::Failed,
+                message,
+            },
+            // The sub-task goes on, and the run still answers for it.
+            Err(error) if error.is_wait_interrupted() => return Err(SubtaskError::of(&error)),
+            Err(error) => SubtaskError::of(&error),
+        };
+        if !self.cancelled.load(Relaxed) {
+            self.run.tree.excuse(error.clone().shortfall());
+        }
+        Err(error)
+    }
+}
+
+impl<T: 'static> Subtask<T> {
+    /// Blocks until the sub-task has an outcome, or the caller is interrupted. A task that joins its own
+    /// child, still queued on the same pool, runs the child itself.
+    pub fn join(self) -> Result<T, SubtaskError> {
+        let _waiting = self.owner.wait();
+        self.owner.take(self.task.join())
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Drops the sub-task from its queue, or interrupts it. That does not fail the run.
+    /// `false` if its outcome had already been decided.
+    pub fn cancel(&self) -> bool {
+        let decided = self.task.cancel();
+        if decided {
+            self.owner.cancelled.store(true, Relaxed);
+            self.owner.run.tree.excuse(Shortfall::Cancelled);
+        }
+        decided
+    }
+}
+
+/// If the sub-task is queued on the awaiting handler's own pool and no worker is free, the poll runs it.
+impl<T: 'static> Future for Subtask<T> {
+    type Output = Result<T, SubtaskError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { task, owner } = self.get_mut();
+        let pool = owner.pool();
+        if !task.is_finished() && pool.is_current() && pool.has_backlog() {
+            let _waiting = owner.wait();
+            pool.run_here(task.id());
+        }
+        let poll = Pin::new(task).poll(context);
+        if poll.is_pending() {
+            AWAITED.set(true);
+        }
+        poll.map(|joined| owner.take(joined))
+    }
+}
+
+impl<T> fmt::Debug for Subtask<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Subtask").field(&self.task).finish()
+    }
+}
+
+/// Why a sub-task has no value. It reads as the sub-task's own error, with its causes, if it returned one.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SubtaskError {
+    outcome: Outcome,
+    message: String,
+}
+
+impl SubtaskError {
+    /// How the sub-task ended.
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    fn of(error: &TaskError) -> Self {
+        let message = match (error.outcome(), error.message()) {
+            (Outcome::Failed, Some(own)) => own.to_owned(),
+            _ => error.to_string(),
+        };
+        Self {
+            outcome: error.outcome(),
+            message,
+        }
+    }
+
+    fn shortfall(self) -> Shortfall {
+        match self.outcome {
+            Outcome::Cancelled => Shortfall::Cancelled,
+            _ => Shortfall::Failed(self.message),
+        }
+    }
+}
