@@ -29,6 +29,8 @@ mod store;
 #[cfg(feature = "executor")]
 pub use executor::{Executor, ExecutorBuilder, ExecutorError};
 #[cfg(feature = "executor")]
+pub mod admin;
+#[cfg(feature = "executor")]
 pub mod config;
 #[cfg(feature = "executor")]
 pub use config::Config;

@@ -120,8 +120,11 @@ fn into_text(json: Json) -> String {
 }
 
 /// Reads parameters: text as it is, and anything else as JSON.
-fn params<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Json::deserialize(deserializer).map(into_text).map(Some)
+pub(crate) fn params<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    let json = Json::deserialize(deserializer)?;
+    Ok((!json.is_null()).then(|| into_text(json)))
 }
 
 /// Reads a list, a table by index, or ElasticJob's `0=Beijing,1=Shanghai`.

@@ -26,6 +26,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 pub use self::admin::AdminConfig;
 pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
+pub(crate) use self::job::params;
 pub use self::job::{Isolation, JobConfig, Misfire, Overlap};
 use self::parse::Document;
 pub use self::pool::PoolConfig;

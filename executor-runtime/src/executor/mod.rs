@@ -6,12 +6,14 @@ mod supervisor;
 
 use std::error::Error;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::sync::SetOnce;
 
 pub use builder::ExecutorBuilder;
 
+use crate::admin::{Admin, Metrics};
 use crate::config::{Config, ConfigError};
 use crate::job::{Dispatcher, Fire, Refused, UnknownName};
 use crate::pool::Pool;
@@ -34,6 +36,8 @@ use crate::pool::Pool;
 #[derive(Clone, Debug)]
 pub struct Executor {
     dispatcher: Dispatcher,
+    admin: Admin,
+    admin_address: Option<SocketAddr>,
     stopped: Arc<SetOnce<Result<(), ExecutorError>>>,
 }
 
@@ -56,6 +60,28 @@ impl Executor {
     /// One of its pools.
     pub fn pool(&self, name: &str) -> Result<Pool, UnknownName> {
         self.dispatcher.pool(name)
+    }
+
+    /// Where the admin port is bound, unless it is turned off.
+    pub fn admin_address(&self) -> Option<SocketAddr> {
+        self.admin_address
+    }
+
+    /// The admin routes, to nest in or merge with the service's own router. All but `/metrics` and the
+    /// probes need a token there.
+    pub fn admin_router<S>(&self) -> axum::Router<S> {
+        self.admin.mountable()
+    }
+
+    /// Its metrics, for a service that has its own endpoint or recorder.
+    pub fn metrics(&self) -> Metrics {
+        Metrics::new(self.dispatcher.clone())
+    }
+
+    /// From now on SIGTERM or SIGINT drains it and a second exits the process, as under
+    /// [`ExecutorBuilder::run`].
+    pub async fn handle_signals(&self) -> Result<(), ExecutorError> {
+        signals::drain_on_signal(self.dispatcher.clone()).await
     }
 
     /// Drains, and returns within the config's `drain`. Once begun, the drain goes on even if this future

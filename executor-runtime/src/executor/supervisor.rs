@@ -1,6 +1,7 @@
 //! The thread that runs the backend, the admin port and the drain, away from all user code.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::{Executor, ExecutorError};
+use crate::admin::{Admin, Port};
 use crate::config::Config;
 use crate::job::{AnyBackend, BackendError, Dispatcher, SchedulerBackend};
 
@@ -24,7 +26,11 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     pub(super) async fn start(self) -> Result<Executor, ExecutorError> {
+        let admin = Admin::new(self.dispatcher.clone(), &self.config);
+        let port = self.config.admin.listen.map(bind).transpose()?;
         let executor = Executor {
+            admin: admin.clone(),
+            admin_address: port.as_ref().map(|port| port.address),
             dispatcher: self.dispatcher.clone(),
             stopped: Arc::default(),
         };
@@ -35,7 +41,8 @@ impl Supervisor {
             runtime.shutdown_background();
             let _ = stopped.set(result);
         };
-        spawn_runtime("executor-supervisor", || Ok(()), supervise)
+        let open_port = move || port.map_or(Ok(()), |port| admin.spawn(port));
+        spawn_runtime("executor-supervisor", open_port, supervise)
             .await
             .map_err(|error| ExecutorError::system("start the supervision thread", error))?;
         Ok(executor)
@@ -71,6 +78,13 @@ impl Supervisor {
             }
         }
     }
+}
+
+fn bind(address: SocketAddr) -> Result<Port, ExecutorError> {
+    Port::bind(address).map_err(|error| {
+        let setting = "`admin.listen` or EXECUTOR_ADMIN__LISTEN chooses another";
+        ExecutorError::system(format!("open the admin port {address} ({setting})"), error)
+    })
 }
 
 /// An executor whose backend has failed would look alive and run nothing, so it stops.

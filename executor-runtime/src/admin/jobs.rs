@@ -1,0 +1,128 @@
+//! `/api/v1/jobs`: listing, triggering and pausing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+
+use super::Admin;
+use super::extract::{Body, Path};
+use super::problem::Problem;
+use super::reply::{Items, Reply, Time, spell};
+use super::runs::RunView;
+use crate::config::{self, Isolation, Misfire, Overlap};
+use crate::job::{JobInfo, Schedule};
+use crate::store::RunStatus;
+
+#[derive(Deserialize)]
+pub(super) struct JobPath {
+    job: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TriggerBody {
+    #[serde(default, deserialize_with = "config::params")]
+    params: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct JobView {
+    name: String,
+    handler: String,
+    cron: Option<String>,
+    every: Option<String>,
+    zone: Option<String>,
+    shards: u32,
+    shard_params: Vec<String>,
+    params: String,
+    pool: String,
+    timeout: Option<String>,
+    overlap: Overlap,
+    misfire: Misfire,
+    isolation: Isolation,
+    paused: bool,
+    next_fire: Option<Time>,
+    last_status: Option<RunStatus>,
+    last_success: Option<Time>,
+    runs: BTreeMap<&'static str, u64>,
+}
+
+pub(super) async fn list(State(admin): State<Admin>) -> Json<Items<JobView>> {
+    Json(
+        admin
+            .dispatcher()
+            .jobs()
+            .into_iter()
+            .map(JobView::from)
+            .collect(),
+    )
+}
+
+pub(super) async fn show(State(admin): State<Admin>, Path(path): Path<JobPath>) -> Reply<JobView> {
+    Ok(Json(
+        admin
+            .dispatcher()
+            .job(&path.job)
+            .map_err(Problem::not_found)?
+            .into(),
+    ))
+}
+
+pub(super) async fn trigger(
+    State(admin): State<Admin>,
+    Path(path): Path<JobPath>,
+    Body(body): Body<TriggerBody>,
+) -> Result<(StatusCode, Json<Items<RunView>>), Problem> {
+    let fire = admin
+        .dispatcher()
+        .trigger(&path.job, body.params.as_deref())
+        .await?;
+    let runs = fire.runs().iter().map(|run| RunView::brief(run.snapshot()));
+    Ok((StatusCode::ACCEPTED, Json(runs.collect())))
+}
+
+pub(super) async fn pause(admin: State<Admin>, path: Path<JobPath>) -> Reply<JobView> {
+    admin.dispatcher().pause(&path.0.job)?;
+    show(admin, path).await
+}
+
+pub(super) async fn resume(admin: State<Admin>, path: Path<JobPath>) -> Reply<JobView> {
+    admin.dispatcher().resume(&path.0.job)?;
+    show(admin, path).await
+}
+
+impl From<JobInfo> for JobView {
+    fn from(job: JobInfo) -> Self {
+        let settings = Arc::unwrap_or_clone(job.settings);
+        let (cron, every) = match settings.schedule {
+            Some(Schedule::Cron(expression)) => (Some(expression), None),
+            Some(Schedule::Every(interval)) => (None, Some(spell(interval))),
+            None => (None, None),
+        };
+        Self {
+            name: settings.name,
+            handler: settings.handler,
+            cron,
+            every,
+            zone: settings.zone,
+            shards: settings.shards,
+            shard_params: settings.shard_params,
+            params: settings.params,
+            pool: settings.pool,
+            timeout: settings.timeout.map(spell),
+            overlap: settings.overlap,
+            misfire: settings.misfire,
+            isolation: settings.isolation,
+            paused: job.paused,
+            next_fire: job.next_fire.map(Time),
+            last_status: job.stats.last_status,
+            last_success: job.stats.last_success.map(Time),
+            runs: RunStatus::ALL
+                .map(|status| (status.as_str(), job.stats.count(status)))
+                .into(),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The admin port: metrics, probes, and an API to look at and steer pools, jobs and runs.
+//!
+//! An executor serves it on `admin.listen`. A service can also [mount](crate::Executor::admin_router) the
+//! routes in its own router, or take just the [`Metrics`].
+
+mod access;
+mod cron;
+mod extract;
+mod jobs;
+mod metrics;
+mod pools;
+mod problem;
+mod reply;
+mod runs;
+mod server;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{Method, StatusCode, Uri, header};
+use axum::middleware::from_fn_with_state;
+use axum::response::IntoResponse;
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use serde_json::json;
+
+use self::access::{Access, Place};
+pub use self::metrics::Metrics;
+use self::problem::Problem;
+use crate::config::{AdminConfig, Config};
+use crate::job::Dispatcher;
+
+/// What every route works with.
+#[derive(Clone, Debug)]
+pub(crate) struct Admin(Arc<Context>);
+
+#[derive(Debug)]
+struct Context {
+    dispatcher: Dispatcher,
+    config: AdminConfig,
+    app: String,
+    zone: Option<String>,
+}
+
+/// A port that is bound and not yet served.
+pub(crate) struct Port {
+    listener: std::net::TcpListener,
+    pub(crate) address: SocketAddr,
+}
+
+impl Port {
+    pub(crate) fn bind(address: SocketAddr) -> io::Result<Self> {
+        let listener = std::net::TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        Ok(Self {
+            address: listener.local_addr()?,
+            listener,
+        })
+    }
+}
+
+impl Admin {
+    pub(crate) fn new(dispatcher: Dispatcher, config: &Config) -> Self {
+        let Config {
+            admin, app, zone, ..
+        } = config;
+        Self(Arc::new(Context {
+            dispatcher,
+            config: admin.clone(),
+            app: app.clone(),
+            zone: zone.clone(),
+        }))
+    }
+
+    /// Serves `port` on the current runtime, until that shuts down.
+    pub(crate) fn spawn(&self, port: Port) -> io::Result<()> {
+        let listener = tokio::net::TcpListener::from_std(port.listener)?;
+        let place = match port.address.ip().to_canonical().is_loopback() {
+            true => Place::Loopback,
+            false => Place::Network,
+        };
+        tracing::info!(address = %port.address, "the admin port is open");
+        if place == Place::Network
+            && self.0.config.token.is_none()
+            && self.0.config.read_token.is_none()
+        {
+            tracing::warn!(
+                "the admin port serves only /metrics and the probes until `admin.token` is set"
+            );
+        }
+        tokio::spawn(server::serve(listener, self.router(place)));
+        Ok(())
+    }
+
+    pub(crate) fn mountable<S>(&self) -> Router<S> {
+        self.router(Place::Mounted)
+    }
+
+    fn router<S>(&self, place: Place) -> Router<S> {
+        let access = Arc::new(Access {
+            config: self.0.config.clone(),
+            place,
+        });
+        // A fallback would take over the unknown paths of a router that ours is merged into.
+        let the_rest = if place == Place::Mounted {
+            "/api/v1/{*rest}"
+        } else {
+            "/{*rest}"
+        };
+        let open = Router::new()
+            .route("/metrics", get(scrape))
+            .route("/healthz", get(health))
+            .route("/readyz", get(readiness))
+            .method_not_allowed_fallback(wrong_method)
+            .route_layer(from_fn_with_state(Arc::clone(&access), access::open));
+        let (protected, routes) = api();
+        let index = Json(json!({ "app": self.0.app, "routes": routes }));
+        protected
+            .route("/", get(move || std::future::ready(index.clone())))
+            .route(the_rest, any(no_route))
+            .method_not_allowed_fallback(wrong_method)
+            .route_layer(from_fn_with_state(access, access::protected))
+            .merge(open)
+            .with_state(self.clone())
+    }
+
+    fn dispatcher(&self) -> &Dispatcher {
+        &self.0.dispatcher
+    }
+}
+
+/// The API's routes, and a line about each for the index.
+fn api() -> (Router<Admin>, Vec<String>) {
+    let routes = [
+        ("GET", "pools", get(pools::list)),
+        (
+            "GET, PATCH",
+            "pools/{pool}",
+            get(pools::show).patch(pools::tune),
+        ),
+        ("GET", "pools/{pool}/tasks", get(pools::tasks)),
+        (
+            "POST",
+            "pools/{pool}/tasks/{task}/cancel",
+            post(pools::cancel_task),
+        ),
+        ("GET", "jobs", get(jobs::list)),
+        ("GET", "jobs/{job}", get(jobs::show)),
+        ("POST", "jobs/{job}/trigger", post(jobs::trigger)),
+        ("POST", "jobs/{job}/pause", post(jobs::pause)),
+        ("POST", "jobs/{job}/resume", post(jobs::resume)),
+        ("GET", "runs", get(runs::list)),
+        ("GET", "runs/{run}", get(runs::show)),
+        ("GET", "runs/{run}/log", get(runs::log)),
+        ("POST", "runs/{run}/cancel", post(runs::cancel)),
+        ("POST", "runs/{run}/release", post(runs::release)),
+        ("GET", "cron", get(cron::preview)),
+    ];
+    let mut router = Router::new();
+    let mut index = ["GET /metrics", "GET /healthz", "GET /readyz"]
+        .map(String::from)
+        .to_vec();
+    for (methods, path, handlers) in routes {
+        let path = format!("/api/v1/{path}");
+        index.push(format!("{methods} {path}"));
+        router = router.route(&path, handlers);
+    }
+    (router, index)
+}
+
+async fn scrape(State(admin): State<Admin>) -> impl IntoResponse {
+    let text = Metrics::new(admin.dispatcher().clone()).render().await;
+    (
+        [(
+            header::CONTENT_TYPE,
+            "text/plain; version=0.0.4; charset=utf-8",
+        )],
+        text,
+    )
+}
+
+async fn health(State(admin): State<Admin>) -> Result<&'static str, Problem> {
+    match admin.dispatcher().health() {
+        health if health.is_healthy() => Ok("ok\n"),
+        health => Err(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            health.problems.join("\n"),
+        )),
+    }
+}
+
+async fn readiness(State(admin): State<Admin>) -> Result<&'static str, Problem> {
+    match admin.dispatcher().is_ready() {
+        true => Ok("ok\n"),
+        false => Err(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the executor is taking no triggers",
+        )),
+    }
+}
+
+async fn no_route(uri: Uri) -> Problem {
+    Problem::not_found(format_args!(
+        "there is no route {}; `GET /` lists them",
+        uri.path()
+    ))
+}
+
+async fn wrong_method(method: Method) -> Problem {
+    let detail = format!("this route does not take {method}; the `Allow` header says what it does");
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)
+}

@@ -1,0 +1,224 @@
+//! `/api/v1/pools`: settings, statistics and running tasks.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+
+use super::Admin;
+use super::extract::{Body, Path};
+use super::problem::Problem;
+use super::reply::{Items, Reply};
+use crate::config::PoolConfig;
+use crate::interrupt::Reason;
+use crate::pool::{Activity, Histogram, Outcome, Pool, Settings, Stats, TaskInfo};
+use crate::store::Progress;
+
+#[derive(Deserialize)]
+pub(super) struct PoolPath {
+    pool: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TaskPath {
+    pool: String,
+    task: u64,
+}
+
+#[derive(Serialize)]
+pub(super) struct PoolView {
+    name: String,
+    #[serde(flatten)]
+    settings: PoolConfig,
+    stats: StatsView,
+}
+
+#[derive(Serialize)]
+struct StatsView {
+    threads: usize,
+    active: usize,
+    idle: usize,
+    largest: usize,
+    abandoned: usize,
+    queue_depth: usize,
+    oldest_queued_seconds: Option<f64>,
+    waiting_submitters: usize,
+    submitted: u64,
+    outcomes: BTreeMap<&'static str, u64>,
+    caller_runs: u64,
+    spawn_failures: u64,
+    hook_panics: u64,
+    queue_wait_seconds: Percentiles,
+    run_seconds: Percentiles,
+}
+
+#[derive(Serialize)]
+struct Percentiles {
+    p50: Option<f64>,
+    p90: Option<f64>,
+    p99: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct TaskView {
+    id: u64,
+    name: Option<String>,
+    job: Option<String>,
+    run: Option<u64>,
+    origin: String,
+    age_seconds: f64,
+    interrupted: Option<&'static str>,
+    abandoned: bool,
+    checkpoint: Option<&'static str>,
+    progress: Option<Progress>,
+    thread_id: Option<u32>,
+    cpu_seconds: Option<f64>,
+    activity: Option<&'static str>,
+}
+
+pub(super) async fn list(State(admin): State<Admin>) -> Json<Items<PoolView>> {
+    Json(
+        admin
+            .dispatcher()
+            .pools()
+            .iter()
+            .map(|pool| PoolView::new(pool, pool.settings()))
+            .collect(),
+    )
+}
+
+pub(super) async fn show(
+    State(admin): State<Admin>,
+    Path(path): Path<PoolPath>,
+) -> Reply<PoolView> {
+    let pool = find(&admin, &path.pool)?;
+    Ok(Json(PoolView::new(&pool, pool.settings())))
+}
+
+pub(super) async fn tune(
+    State(admin): State<Admin>,
+    Path(path): Path<PoolPath>,
+    Body(change): Body<PoolConfig>,
+) -> Reply<PoolView> {
+    let pool = find(&admin, &path.pool)?;
+    let settings = pool
+        .tune(|settings| change.apply_exactly(settings))
+        .map_err(|error| {
+            // The pool blames core for being above max, even when it is max that was lowered.
+            let field = match error.field() {
+                "core_threads" if change.core_threads.is_none() => "max_threads",
+                "keep_alive" if change.keep_alive.is_none() => "core_timeout",
+                field => field,
+            };
+            Problem::new(StatusCode::BAD_REQUEST, error).about(field)
+        })?;
+    tracing::info!(
+        pool = pool.name(),
+        ?settings,
+        "a pool was tuned over the admin API"
+    );
+    Ok(Json(PoolView::new(&pool, settings)))
+}
+
+pub(super) async fn tasks(
+    State(admin): State<Admin>,
+    Path(path): Path<PoolPath>,
+) -> Reply<Items<TaskView>> {
+    Ok(Json(
+        find(&admin, &path.pool)?
+            .tasks()
+            .into_iter()
+            .map(TaskView::from)
+            .collect(),
+    ))
+}
+
+pub(super) async fn cancel_task(
+    State(admin): State<Admin>,
+    Path(path): Path<TaskPath>,
+) -> Result<StatusCode, Problem> {
+    let TaskPath { pool, task } = path;
+    if !find(&admin, &pool)?.cancel(task.into()) {
+        return Err(Problem::not_found(format_args!(
+            "pool `{pool}` has no task {task} that can still be cancelled"
+        )));
+    }
+    tracing::info!(pool, task, "a task was cancelled over the admin API");
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn find(admin: &Admin, name: &str) -> Result<Pool, Problem> {
+    admin.dispatcher().pool(name).map_err(Problem::not_found)
+}
+
+impl PoolView {
+    fn new(pool: &Pool, settings: Settings) -> Self {
+        Self {
+            name: pool.name().to_owned(),
+            settings: settings.into(),
+            stats: pool.stats().into(),
+        }
+    }
+}
+
+impl From<Stats> for StatsView {
+    fn from(stats: Stats) -> Self {
+        Self {
+            threads: stats.threads,
+            active: stats.active,
+            idle: stats.idle,
+            largest: stats.largest,
+            abandoned: stats.abandoned,
+            queue_depth: stats.queue_depth,
+            oldest_queued_seconds: stats.oldest_queued.map(|age| age.as_secs_f64()),
+            waiting_submitters: stats.waiting_submitters,
+            submitted: stats.submitted,
+            outcomes: Outcome::ALL
+                .map(|outcome| (outcome.as_str(), stats.count(outcome)))
+                .into(),
+            caller_runs: stats.caller_runs,
+            spawn_failures: stats.spawn_failures,
+            hook_panics: stats.hook_panics,
+            queue_wait_seconds: (&stats.queue_wait).into(),
+            run_seconds: (&stats.run_time).into(),
+        }
+    }
+}
+
+impl From<&Histogram> for Percentiles {
+    fn from(histogram: &Histogram) -> Self {
+        let [p50, p90, p99] =
+            [0.5, 0.9, 0.99].map(|q| histogram.quantile(q).map(|time| time.as_secs_f64()));
+        Self { p50, p90, p99 }
+    }
+}
+
+impl From<TaskInfo> for TaskView {
+    fn from(task: TaskInfo) -> Self {
+        let (job, run) = task
+            .run
+            .map(|label| (label.job.to_string(), label.run))
+            .unzip();
+        Self {
+            id: task.id.into(),
+            name: task.name.map(Into::into),
+            job,
+            run,
+            origin: task.origin.to_string(),
+            age_seconds: task.age.as_secs_f64(),
+            interrupted: task.interrupted.map(|reason| match reason {
+                Reason::TimedOut => "timed_out",
+                Reason::Cancelled => "cancelled",
+                Reason::Shutdown => "shutdown",
+            }),
+            abandoned: task.abandoned,
+            checkpoint: task.checkpoint,
+            progress: task.progress.map(|(done, total)| Progress { done, total }),
+            thread_id: task.thread_id,
+            cpu_seconds: task.cpu_time.map(|time| time.as_secs_f64()),
+            activity: task.activity.map(Activity::as_str),
+        }
+    }
+}

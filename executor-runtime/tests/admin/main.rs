@@ -1,0 +1,12 @@
+//! The admin port, over real sockets.
+#![cfg(feature = "executor")]
+
+mod access;
+mod cron;
+mod errors;
+mod guest;
+mod jobs;
+mod metrics;
+mod pools;
+mod server;
+mod support;
