@@ -1,0 +1,70 @@
+//! The audit on a schedule, with the admin port.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use executor_runtime::Config;
+use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::prelude::*;
+
+use crate::audit::Audit;
+use crate::say;
+
+pub(crate) async fn run(config: Config, dir: PathBuf) -> anyhow::Result<()> {
+    let console = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(LevelFilter::INFO)
+        .with(console)
+        .with(executor_runtime::RunLogLayer::new())
+        .init();
+
+    let audit = Audit {
+        dir: dir.as_path().into(),
+        totals: Default::default(),
+        findings: None,
+    };
+    let backend = scheduler_client::from_config(&config)?;
+    let executor = audit.executor(&config)?.backend(backend).start().await?;
+    executor.handle_signals().await?;
+
+    say!("\nAuditing {} on a schedule. Ctrl-C stops.", dir.display());
+    if let Some(address) = executor.admin_address() {
+        suggest(address, &config);
+    }
+    Ok(executor.stopped().await?)
+}
+
+fn suggest(mut address: SocketAddr, config: &Config) {
+    let needs_token = config.admin.token.is_some()
+        || config.admin.read_token.is_some()
+        || !address.ip().is_loopback();
+    let curl = if needs_token {
+        r#"curl -H "Authorization: Bearer $EXECUTOR_ADMIN__TOKEN""#
+    } else {
+        "curl"
+    };
+    if address.ip().is_unspecified() {
+        address.set_ip([127, 0, 0, 1].into());
+    }
+    let api = format!("http://{address}/api/v1");
+    say!(
+        r#"The admin port is http://{address}/ and here is what to try:
+
+  curl http://{address}/metrics
+  {curl} {api}/jobs
+  {curl} -X POST {api}/jobs/audit/trigger
+  {curl} '{api}/runs?job=audit&limit=4'
+  {curl} -X PATCH {api}/pools/hash -d '{{"max_threads": 16}}'
+
+And some trouble to look into:
+
+  {curl} -X POST {api}/jobs/hang/trigger -d '{{"params": "socket"}}'   # or sleep, lock, spin
+  {curl} {api}/pools/default/tasks
+  {curl} -X POST {api}/jobs/half-fail/trigger
+  {curl} '{api}/runs?job=half-fail'
+"#
+    );
+}
