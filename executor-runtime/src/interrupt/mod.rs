@@ -25,7 +25,7 @@ mod signal;
 mod wait;
 
 pub use hook::{Hook, on_interrupt};
-pub(crate) use hook::{HookThreads, on_interrupt_inline, relay};
+pub(crate) use hook::{HookThreads, Listening, relay};
 pub use reason::{Interrupted, Reason};
 pub(crate) use signal::{Signal, Wakeup};
 pub use wait::sleep;

@@ -1,41 +1,83 @@
-//! The run whose code this thread is executing.
+//! The handler or sub-task that this thread is executing.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use super::branch::{Branch, Offspring};
 use super::live::LiveRun;
 
 thread_local! {
     /// A task that runs a sub-task in place has it on top. Nothing that can call back runs during a borrow.
-    static STACK: RefCell<Vec<Arc<LiveRun>>> = const { RefCell::new(Vec::new()) };
+    static STACK: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Keeps a run current on this thread.
+pub(super) enum Frame {
+    /// With the branch of its sub-tasks.
+    Handler(Arc<Branch>),
+    /// A sub-task that has spawned none, with the branch that it is in.
+    Leaf(Arc<Branch>),
+    Parent(Offspring),
+}
+
+impl Frame {
+    fn branch(&self) -> &Arc<Branch> {
+        match self {
+            Self::Handler(branch) | Self::Leaf(branch) | Self::Parent(Offspring { branch, .. }) => {
+                branch
+            }
+        }
+    }
+}
+
+/// Keeps a frame on this thread's stack.
 pub(super) struct Entered(());
 
-pub(super) fn enter(run: Arc<LiveRun>) -> Entered {
-    STACK.with_borrow_mut(|stack| stack.push(run));
+#[inline]
+pub(super) fn enter(frame: Frame) -> Entered {
+    STACK.with_borrow_mut(|stack| stack.push(frame));
     Entered(())
 }
 
 impl Drop for Entered {
+    #[inline]
     fn drop(&mut self) {
         drop(STACK.with_borrow_mut(Vec::pop));
     }
 }
 
-/// Events can come from the destructors of other thread-locals, hence `try_with`.
-pub(super) fn run() -> Option<Arc<LiveRun>> {
-    STACK
-        .try_with(|stack| stack.borrow().last().cloned())
-        .ok()?
+/// Reads the innermost frame and the stack's depth. Callers may be destructors of other thread-locals,
+/// hence `try_with`.
+#[inline]
+fn top<T>(read: impl FnOnce(&Frame, usize) -> Option<T>) -> Option<T> {
+    let read = |stack: &[Frame]| read(stack.last()?, stack.len());
+    STACK.try_with(|stack| read(&stack.borrow())).ok()?
 }
 
-/// How many tasks this thread's stack holds if the innermost belongs to `run`, and otherwise 0.
-pub(super) fn depth_in(run: &LiveRun) -> usize {
-    let depth = |stack: &[Arc<LiveRun>]| match stack.last() {
-        Some(top) if top.id == run.id => stack.len(),
-        _ => 0,
-    };
-    STACK.try_with(|stack| depth(&stack.borrow())).unwrap_or(0)
+pub(super) fn run() -> Option<Arc<LiveRun>> {
+    top(|frame, _| Some(Arc::clone(&frame.branch().run)))
+}
+
+/// Whether this thread is executing one of `run`'s tasks.
+pub(super) fn is_in(run: &LiveRun) -> bool {
+    top(|frame, _| Some(frame.branch().run.id)) == Some(run.id)
+}
+
+/// The branch for a sub-task of `run` that is spawned here, and how many tasks are on this thread's stack.
+/// Code outside the run's tasks spawns as the handler does, at depth 0.
+#[inline]
+pub(super) fn branch_for(run: &Arc<LiveRun>) -> (Arc<Branch>, usize) {
+    let own = top(|frame, depth| {
+        let branch = Some(frame.branch()).filter(|branch| Arc::ptr_eq(&branch.run, run))?;
+        Some((Arc::clone(branch), depth, matches!(frame, Frame::Leaf(_))))
+    });
+    match own {
+        None => (Branch::root(run), 0),
+        Some((branch, depth, false)) => (branch, depth),
+        Some((above, depth, true)) => {
+            let offspring = above.offspring();
+            let branch = Arc::clone(&offspring.branch);
+            STACK.with_borrow_mut(|stack| stack[depth - 1] = Frame::Parent(offspring));
+            (branch, depth)
+        }
+    }
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
+use super::branch::Branch;
+use super::current::Frame;
 use super::live::LiveRun;
 use super::{JobContext, current, subtask};
 use crate::interrupt::{self, Interrupted};
@@ -23,7 +25,7 @@ pub(super) fn run_handler(run: &Arc<LiveRun>) -> Result<(), String> {
         shard = run.shard.index
     )
     .entered();
-    let _entered = current::enter(Arc::clone(run));
+    let _entered = current::enter(Frame::Handler(Branch::root(run)));
     let listener = Arc::clone(run);
     let _listening = interrupt::relay(move |reason| listener.interrupted(reason));
 

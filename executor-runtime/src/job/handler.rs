@@ -18,7 +18,8 @@ pub(super) type Call = Pin<Box<dyn Future<Output = Result<String, String>>>>;
     message = "`{Self}` is not a job handler",
     label = "not a job handler",
     note = "a handler is a sync or async `Fn` that takes any of `JobContext`, `State<T>` and `Params<T>` by value",
-    note = "it returns `()`, `String`, or a `Result` of either, such as `anyhow::Result<()>`"
+    note = "it returns `()`, `String`, or a `Result` of either, such as `anyhow::Result<()>`",
+    note = "an async closure that captures something is written `move |ctx: JobContext| async move {{ .. }}`"
 )]
 pub trait Handler<Marker>: Send + Sync + 'static {
     #[doc(hidden)]

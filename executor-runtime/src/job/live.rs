@@ -12,7 +12,7 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -55,7 +55,6 @@ pub(super) struct LiveRun {
     state: Mutex<State>,
     /// Set once the final status is in the store.
     pub(super) ended: SetOnce<()>,
-    this: Weak<LiveRun>,
 }
 
 struct State {
@@ -107,7 +106,7 @@ impl LiveRun {
         };
         job.activity.lock().stats.record(None, &record, None);
         let param = job.settings.shard_params.get(index as usize).cloned();
-        Arc::new_cyclic(|this| Self {
+        Arc::new(Self {
             core: Arc::clone(core),
             job: Arc::clone(job),
             id,
@@ -141,7 +140,6 @@ impl LiveRun {
                 released: false,
             }),
             ended: SetOnce::new(),
-            this: this.clone(),
         })
     }
 
@@ -266,7 +264,7 @@ impl LiveRun {
     }
 
     /// The handler's task has been interrupted, by us or by its pool.
-    pub(super) fn interrupted(&self, reason: Reason) {
+    pub(super) fn interrupted(self: &Arc<Self>, reason: Reason) {
         let limit = self
             .timeout
             .or_else(|| self.job.pool.settings().run_timeout);
@@ -285,18 +283,6 @@ impl LiveRun {
         self.tree.watch();
         if is_first {
             self.stop_subtasks();
-        }
-    }
-
-    /// Interrupts the sub-tasks of a halted tree. That runs their destructors, and the caller may be a
-    /// watchdog or the supervisor, so it gets a thread of its own.
-    pub(super) fn stop_subtasks(&self) {
-        let Some(run) = self.this.upgrade().filter(|_| !self.tree.try_finish()) else {
-            return;
-        };
-        let builder = thread::Builder::new().name("executor-stop".into());
-        if builder.spawn(move || run.interrupt_subtasks()).is_err() {
-            self.interrupt_subtasks();
         }
     }
 

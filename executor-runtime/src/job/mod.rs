@@ -6,6 +6,7 @@
 
 mod argument;
 mod backend;
+mod branch;
 mod catalog;
 mod context;
 mod current;

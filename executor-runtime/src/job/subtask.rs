@@ -9,13 +9,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tracing::Level;
+use tokio::runtime::Handle;
 
+use super::UnknownName;
+use super::branch::Branch;
+use super::current::{self, Frame};
 use super::live::LiveRun;
 use super::tree::{Shortfall, Waiting};
-use super::{UnknownName, current};
-use crate::interrupt::{Interrupted, Reason};
-use crate::pool::{Observer, Outcome, Pool, Refusal, Rejection, Task, TaskError, TaskId};
+use crate::interrupt::{self, Interrupted};
+use crate::pool::{Observer, Outcome, Pool, Refusal, Rejection, Task, TaskError};
 
 /// How deep sub-tasks nest on one thread for want of room. Deeper ones are queued past the capacity, which
 /// only a chain of that length can do, in place of overflowing the stack.
@@ -31,7 +33,7 @@ pub(super) fn take_awaited() -> bool {
     AWAITED.take()
 }
 
-/// Why a sub-task was not spawned. The run cannot succeed without it.
+/// Why a sub-task was not spawned. It counts against the run even if the handler ignores it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SpawnError {
@@ -46,7 +48,8 @@ pub enum SpawnError {
         /// Its reason.
         reason: Refusal,
     },
-    /// The run is being stopped or has ended, or a sub-task has failed and its siblings are cancelled.
+    /// The run or the spawning sub-task is being stopped, the run has ended, or a sub-task has failed and its
+    /// siblings are cancelled.
     #[error("the run is stopping and takes no more sub-tasks")]
     Stopping,
 }
@@ -59,32 +62,33 @@ pub(super) fn spawn<T: Send + 'static>(
     task: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<Subtask<T>, SpawnError> {
     let (tree, catalog) = (&run.tree, &run.core.catalog);
-    if !tree.add() {
+    let (branch, depth) = current::branch_for(run);
+    if branch.cut_off().is_some() || !tree.add() {
         return Err(SpawnError::Stopping);
     }
     let index = catalog
         .pool_index(pool)
-        .map_err(|unknown| run.not_spawned(SpawnError::UnknownPool(unknown)))?;
+        .map_err(|unknown| not_spawned(&branch, SpawnError::UnknownPool(unknown)))?;
     let pool = &catalog.pools[index];
     tree.use_pool(index, catalog.pools.len());
 
-    let own = Arc::clone(run);
+    let own = Arc::clone(&branch);
     let body = move || {
-        if let Some(reason) = own.tree.halted() {
+        if let Some(reason) = own.halted() {
             // It left the queue before the halt reached its pool. This gives it the outcome of the rest.
-            own.interrupt_subtasks();
+            own.run.interrupt_subtasks();
             return Err(Interrupted::from(reason).to_string());
         }
-        let _entered = current::enter(own);
+        let _runtime = own.run.core.runtime.as_ref().map(Handle::enter);
+        let _entered = current::enter(Frame::Leaf(Arc::clone(&own)));
         task()
     };
     // On the caller's own pool, waiting without a limit means running the task in place.
     let mut builder = pool
         .task()
         .when_full(Rejection::Wait(Duration::MAX))
-        .subtask_of(run.label())
-        .watch(run.clone());
-    let depth = current::depth_in(run);
+        .run(run.label())
+        .watch(branch.clone());
     if depth > NESTING_LIMIT && pool.is_current() {
         builder = builder.guaranteed();
     }
@@ -95,12 +99,13 @@ pub(super) fn spawn<T: Send + 'static>(
     let task = submitted.map_err(|refused| {
         let (pool, reason) = (pool.name().to_owned(), refused.reason());
         drop(refused);
-        run.not_spawned(match tree.halted() {
-            Some(_) => SpawnError::Stopping,
-            None => SpawnError::Refused { pool, reason },
-        })
+        let error = match branch.halted() {
+            None if reason != Refusal::Interrupted => SpawnError::Refused { pool, reason },
+            _ => SpawnError::Stopping,
+        };
+        not_spawned(&branch, error)
     })?;
-    if let Some(reason) = tree.halted() {
+    if let Some(reason) = branch.halted() {
         pool.interrupt(task.id(), reason);
     } else if tree.is_watched() && pool.ptr_eq(&run.job.pool) {
         run.wake_handler();
@@ -108,71 +113,24 @@ pub(super) fn spawn<T: Send + 'static>(
     Ok(Subtask {
         task,
         owner: Owner {
-            run: Arc::clone(run),
+            branch,
             pool: index,
             cancelled: AtomicBool::new(false),
         },
     })
 }
 
-impl LiveRun {
-    /// Interrupts every sub-task, if the tree has been halted. It runs the destructors of queued ones.
-    pub(super) fn interrupt_subtasks(&self) {
-        let Some(reason) = self.tree.halted() else {
-            return;
-        };
-        for index in self.tree.used_pools() {
-            self.core.catalog.pools[index].interrupt_subtasks(self.id, reason);
-        }
+#[cold]
+fn not_spawned(branch: &Branch, error: SpawnError) -> SpawnError {
+    let is_interrupted = current::is_in(&branch.run) && interrupt::check().is_err();
+    match error {
+        // The spawning task's own outcome says so.
+        SpawnError::Stopping if is_interrupted || branch.cut_off().is_some() => {}
+        SpawnError::Stopping => branch.fall_short(Shortfall::Cancelled),
+        _ => branch.fall_short(Shortfall::Failed(error.to_string())),
     }
-
-    #[cold]
-    fn not_spawned(&self, error: SpawnError) -> SpawnError {
-        self.fall_short(match error {
-            SpawnError::Stopping => Shortfall::Cancelled,
-            _ => Shortfall::Failed(error.to_string()),
-        });
-        self.subtask_ended();
-        error
-    }
-
-    #[cold]
-    fn fall_short(&self, shortfall: Shortfall) {
-        if let (Shortfall::Failed(error), None) = (&shortfall, self.tree.halted()) {
-            self.log
-                .append(Level::ERROR, format!("a sub-task failed: {error}"));
-        }
-        if self.tree.record(shortfall) {
-            self.tree.halt(Reason::Cancelled);
-            self.stop_subtasks();
-        }
-    }
-
-    #[inline]
-    fn subtask_ended(&self) {
-        if self.tree.end() {
-            self.wake_handler();
-            // The handler's own outcome may be in already, if it was interrupted.
-            if self.tree.halted().is_some() {
-                self.advance();
-            }
-        }
-    }
-}
-
-/// A run observes its sub-tasks itself, which saves an allocation for each.
-impl Observer for LiveRun {
-    fn ended(&self, _: TaskId, error: Option<&TaskError>) {
-        if let Some(error) = error {
-            self.note_ending(error);
-            self.fall_short(SubtaskError::of(error).shortfall());
-        }
-        self.subtask_ended();
-    }
-
-    fn released(&self, _: TaskId) {
-        self.abandoned_code_returned();
-    }
+    branch.count_end();
+    error
 }
 
 /// A sub-task's result, to be joined or awaited. Dropping the handle leaves the sub-task running.
@@ -184,7 +142,7 @@ pub struct Subtask<T> {
 }
 
 struct Owner {
-    run: Arc<LiveRun>,
+    branch: Arc<Branch>,
     pool: usize,
     /// The handle's own cancel decided the outcome, which has been excused already.
     cancelled: AtomicBool,
@@ -192,11 +150,12 @@ struct Owner {
 
 impl Owner {
     fn pool(&self) -> &Pool {
-        &self.run.core.catalog.pools[self.pool]
+        &self.branch.run.core.catalog.pools[self.pool]
     }
 
     fn wait(&self) -> Option<Waiting<'_>> {
-        (current::depth_in(&self.run) > 0).then(|| self.run.tree.wait())
+        let run = &self.branch.run;
+        current::is_in(run).then(|| run.tree.wait())
     }
 
     fn take<T>(&self, joined: Result<Result<T, String>, TaskError>) -> Result<T, SubtaskError> {
@@ -210,8 +169,8 @@ impl Owner {
             Err(error) if error.is_wait_interrupted() => return Err(SubtaskError::of(&error)),
             Err(error) => SubtaskError::of(&error),
         };
-        if !self.cancelled.load(Relaxed) {
-            self.run.tree.excuse(error.clone().shortfall());
+        if !self.cancelled.load(Relaxed) && !self.branch.is_inherited(error.outcome) {
+            self.branch.run.tree.excuse(error.clone().shortfall());
         }
         Err(error)
     }
@@ -225,18 +184,28 @@ impl<T: 'static> Subtask<T> {
         self.owner.take(self.task.join())
     }
 
+    /// Blocks for up to `limit`, and gives the handle back if the sub-task has no outcome by then.
+    pub fn join_timeout(self, limit: Duration) -> Result<Result<T, SubtaskError>, Self> {
+        let Self { task, owner } = self;
+        match task.join_timeout(limit) {
+            Ok(joined) => Ok(owner.take(joined)),
+            Err(task) => Err(Self { task, owner }),
+        }
+    }
+
     /// Whether [`join`](Self::join) would return at once.
     pub fn is_finished(&self) -> bool {
         self.task.is_finished()
     }
 
-    /// Drops the sub-task from its queue, or interrupts it. That does not fail the run.
+    /// Drops the sub-task from its queue, or interrupts it and all that it has spawned. That does
+    /// not fail the run.
     /// `false` if its outcome had already been decided.
     pub fn cancel(&self) -> bool {
         let decided = self.task.cancel();
-        if decided {
+        if decided && !self.owner.branch.is_inherited(Outcome::Cancelled) {
             self.owner.cancelled.store(true, Relaxed);
-            self.owner.run.tree.excuse(Shortfall::Cancelled);
+            self.owner.branch.run.tree.excuse(Shortfall::Cancelled);
         }
         decided
     }
@@ -281,7 +250,7 @@ impl SubtaskError {
         self.outcome
     }
 
-    fn of(error: &TaskError) -> Self {
+    pub(super) fn of(error: &TaskError) -> Self {
         let message = match (error.outcome(), error.message()) {
             (Outcome::Failed, Some(own)) => own.to_owned(),
             _ => error.to_string(),
@@ -292,7 +261,7 @@ impl SubtaskError {
         }
     }
 
-    fn shortfall(self) -> Shortfall {
+    pub(super) fn shortfall(self) -> Shortfall {
         match self.outcome {
             Outcome::Cancelled => Shortfall::Cancelled,
             _ => Shortfall::Failed(self.message),

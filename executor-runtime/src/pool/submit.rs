@@ -162,11 +162,6 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
-    pub(crate) fn subtask_of(mut self, label: RunLabel) -> Self {
-        self.extras().is_subtask = true;
-        self.run(label)
-    }
-
     pub(crate) fn watch(mut self, observer: Arc<dyn Observer>) -> Self {
         self.extras().observer = Some(observer);
         self

@@ -1,45 +1,50 @@
 //! Finding a job run's sub-tasks by their label, so that a run need not keep a list of them.
 
-use super::state::State;
 use super::ticket::Extras;
 use super::{Pool, TaskId};
 use crate::interrupt::Reason;
 
 impl Extras {
-    fn is_subtask_of(&self, run: u64) -> bool {
-        self.is_subtask && self.run.as_ref().is_some_and(|label| label.run == run)
+    fn belongs_to(&self, run: u64) -> bool {
+        self.run.as_ref().is_some_and(|label| label.run == run)
     }
-}
 
-impl State<'_> {
-    fn queued_subtasks(&self, run: u64, after: TaskId) -> Vec<TaskId> {
-        let own = self
-            .queued_after(after)
-            .filter(|entry| entry.extras().is_subtask_of(run));
-        own.map(|entry| entry.id).collect()
+    fn halted(&self, run: u64) -> Option<Reason> {
+        self.observer
+            .as_ref()
+            .filter(|_| self.belongs_to(run))?
+            .halted()
     }
 }
 
 impl Pool {
-    /// Ends `run`'s queued sub-tasks and interrupts its running ones, in one step.
-    pub(crate) fn interrupt_subtasks(&self, run: u64, reason: Reason) {
+    /// Stops those of `run`'s tasks whose observer is halted, running and queued in one step.
+    pub(crate) fn interrupt_halted(&self, run: u64) {
         self.shared().transact(|state| {
             // Those that run go first, as ending the others runs their destructors.
-            let seats = &state.floor.seats;
-            for seat in seats.occupied(|_, running| Extras::of(&running.ticket).is_subtask_of(run))
-            {
-                state.interrupt_seat(seat, reason);
+            for seat in state.floor.seats.occupied(|_, _| true) {
+                let running = state.floor.seats[seat].running.as_ref();
+                if let Some(reason) =
+                    running.and_then(|running| Extras::of(&running.ticket).halted(run))
+                {
+                    state.interrupt_seat(seat, reason);
+                }
             }
-            for id in state.queued_subtasks(run, TaskId(0)) {
+            let queued: Vec<_> = (state.queued_after(TaskId(0)))
+                .filter_map(|entry| Some((entry.id, entry.extras().halted(run)?)))
+                .collect();
+            for (id, reason) in queued {
                 state.end_queued(id, reason.into());
             }
         });
     }
 
-    /// `run`'s queued sub-tasks with ids above `seen`, which is raised so that no task is looked at twice.
+    /// `run`'s queued tasks with ids above `seen`, which is raised so that no task is looked at twice.
     pub(crate) fn queued_subtasks(&self, run: u64, seen: &mut TaskId) -> Vec<TaskId> {
         self.shared().transact(|state| {
-            state.queued_subtasks(run, std::mem::replace(seen, TaskId(state.inbox.accepted)))
+            let unseen = state.queued_after(std::mem::replace(seen, TaskId(state.inbox.accepted)));
+            let own = unseen.filter(|entry| entry.extras().belongs_to(run));
+            own.map(|entry| entry.id).collect()
         })
     }
 

@@ -25,6 +25,11 @@ pub(crate) trait Observer: Send + Sync {
 
     /// Called when an abandoned task returns at last. It can overtake `ended`.
     fn released(&self, _id: TaskId) {}
+
+    /// Why its tasks are to be stopped, if they are. Unlike the others, this is called under the locks.
+    fn halted(&self) -> Option<crate::interrupt::Reason> {
+        None
+    }
 }
 
 /// The rarer options, boxed to keep a ticket small.
@@ -38,8 +43,6 @@ pub(super) struct Extras {
     /// In nanoseconds.
     pub(super) queue_timeout: Option<u64>,
     pub(super) guaranteed: bool,
-    /// It is a sub-task of `run`, and not its handler.
-    pub(super) is_subtask: bool,
 }
 
 impl Extras {
@@ -52,7 +55,6 @@ impl Extras {
         key: None,
         queue_timeout: None,
         guaranteed: false,
-        is_subtask: false,
     };
 
     #[inline]

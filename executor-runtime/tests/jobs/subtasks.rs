@@ -430,3 +430,54 @@ async fn a_context_kept_past_its_run_spawns_nothing() {
         Err(SpawnError::Stopping)
     ));
 }
+
+#[tokio::test]
+async fn interrupting_a_subtask_stops_all_below_it_and_nothing_else() {
+    let (below, beside) = (Gate::default(), Gate::default());
+    let gates = (below.clone(), beside.clone());
+    let pruning = job(move |ctx| {
+        let (inner, (below, beside)) = (ctx.clone(), gates.clone());
+        let sibling = ctx.spawn("default", move || beside.pass())?;
+        let held = below.clone();
+        let parent = ctx.spawn("default", move || {
+            let innermost = inner.clone();
+            // The child has ended before its own children are stopped: two running, three queued.
+            let child = move || {
+                (0..5).try_for_each(|_| {
+                    let held = held.clone();
+                    innermost.spawn("db", move || held.pass()).map(drop)
+                })
+            };
+            inner.spawn("default", child)?.join()?;
+            anyhow::Ok(Gate::default().pass()?)
+        })?;
+        while below.arrivals() < 2 || ctx.pool("default")?.stats().count(Outcome::Succeeded) == 0 {
+            interrupt::sleep(Duration::from_millis(1))?;
+        }
+        let parent = parent.join_timeout(Duration::ZERO).unwrap_err();
+        assert!(parent.cancel());
+        Ok(sibling.join()?)
+    });
+    let executor = start(DB, [pruning]).await;
+    let (db, fire) = (executor.pool("db").unwrap(), fire(&executor).await);
+    eventually(|| db.stats().count(Outcome::Cancelled) == 5).await;
+    beside.open();
+    let run = ended(&fire).await;
+    assert_eq!(
+        (run.status, &*run.message, below.arrivals()),
+        (RunStatus::Succeeded, "", 2)
+    );
+}
+
+#[tokio::test]
+async fn a_subtask_can_block_on_the_services_runtime() {
+    fn pause() {
+        tokio::runtime::Handle::current().block_on(tokio::time::sleep(Duration::from_millis(1)));
+    }
+    let awaiting = Job::new("job", async |ctx: JobContext| {
+        ctx.spawn("db", pause)?.await?;
+        anyhow::Ok(ctx.spawn("default", pause)?.await?)
+    });
+    let run = run_once(&format!("{DB}[pools.default]\nmax_threads = 1"), awaiting).await;
+    assert_ended(&run, RunStatus::Succeeded, "");
+}
