@@ -73,7 +73,7 @@ fn register(attribute: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         ::executor_runtime::__private::output(__job_output)
     };
     Ok(quote! {
-        #[allow(deprecated, unreachable_code)]
+        #[allow(deprecated, unreachable_code, clippy::diverging_sub_expression)]
         const _: () = {
             ::executor_runtime::__private::inventory::submit! {
                 ::executor_runtime::__private::Registration(|| {

@@ -85,3 +85,32 @@ async fn a_misspelt_system_zone_is_not_taken_for_utc() {
         assert!(message.contains("TZ=\"Europe/Berln\""), "{message}");
     }
 }
+
+#[tokio::test]
+async fn the_log_gives_each_job_s_zone_and_next_fire() -> anyhow::Result<()> {
+    if !has_variable("TZ", "Asia/Tokyo") {
+        return Ok(());
+    }
+    let log = tempfile::NamedTempFile::new()?;
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen()?);
+    subscriber.with_ansi(false).init();
+
+    let config = Config::from_toml(EMBEDDED)?;
+    let executor = Executor::builder(&config)
+        .without_declared_jobs()
+        .job(Job::new("yearly", || ()).cron("0 0 9 1 JAN/3 ?"))
+        .job(Job::new("never", || ()).cron("0 0 9 30 2 ?"))
+        .backend(from_config(&config)?);
+    executor.start().await?.stop().await?;
+
+    let log = std::fs::read_to_string(log)?;
+    for part in [
+        "zone=\"Asia/Tokyo\" next_fire=",
+        "-01-01T09:00:00+09:00",
+        "a step after a name is ignored",
+        "no time left to fire at job=\"never\"",
+    ] {
+        assert!(log.contains(part), "{part} is not in {log}");
+    }
+    Ok(())
+}
