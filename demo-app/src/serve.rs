@@ -1,6 +1,6 @@
 //! The audit on a schedule, with the admin port.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -30,14 +30,22 @@ pub(crate) async fn run(config: Config, dir: PathBuf) -> anyhow::Result<()> {
     let executor = audit.executor(&config)?.backend(backend).start().await?;
     executor.handle_signals().await?;
 
-    say!("\nAuditing {} on a schedule. Ctrl-C stops.", dir.display());
-    if let Some(address) = executor.admin_address() {
-        suggest(address, &config);
-    }
+    let advice = executor
+        .admin_address()
+        .map(|address| advice(address, &config))
+        .unwrap_or_default();
+    let _ = writeln!(
+        io::stdout(),
+        "Auditing {} on a schedule. Ctrl-C stops.\n{advice}",
+        dir.display()
+    );
+
+    executor.dispatcher().draining().await;
+    say!("Stopping when the running jobs have ended. Another Ctrl-C exits at once.");
     Ok(executor.stopped().await?)
 }
 
-fn suggest(mut address: SocketAddr, config: &Config) {
+fn advice(mut address: SocketAddr, config: &Config) -> String {
     let needs_token = config.admin.token.is_some()
         || config.admin.read_token.is_some()
         || !address.ip().is_loopback();
@@ -50,7 +58,7 @@ fn suggest(mut address: SocketAddr, config: &Config) {
         address.set_ip([127, 0, 0, 1].into());
     }
     let api = format!("http://{address}/api/v1");
-    say!(
+    format!(
         r#"The admin port is http://{address}/ and here is what to try:
 
   curl http://{address}/metrics
@@ -66,5 +74,5 @@ And some trouble to look into:
   {curl} -X POST {api}/jobs/half-fail/trigger
   {curl} '{api}/runs?job=half-fail'
 "#
-    );
+    )
 }

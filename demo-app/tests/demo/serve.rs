@@ -28,12 +28,11 @@ impl Served {
             .args(["--config", "demo.toml"])
             .current_dir(&dir)
             .env("EXECUTOR_ADMIN__LISTEN", "127.0.0.1:0");
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let (sender, addresses) = mpsc::channel();
         thread::spawn(move || {
             for line in lines.map_while(Result::ok) {
-                eprintln!("{line}");
                 if let Some(rest) = line.strip_prefix("The admin port is http://") {
                     sender
                         .send(rest.split('/').next().unwrap().to_owned())

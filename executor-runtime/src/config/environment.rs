@@ -95,6 +95,7 @@ pub(super) fn spelt_like<'a>(
 ) -> Result<Option<&'a str>, ConfigError> {
     let folded = fold(segment);
     let mut alike: Vec<_> = names.filter(|name| fold(name) == folded).collect();
+    alike.sort_unstable();
     alike.dedup();
     match alike[..] {
         [] => Ok(None),

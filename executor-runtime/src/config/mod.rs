@@ -261,7 +261,9 @@ impl Config {
     /// `EXECUTOR_JOBS__DAILY_REPORT__CRON` reaches a handler called `daily-report`.
     pub(crate) fn adopt_names(&mut self, pools: &[&str], jobs: &[&str]) -> Result<(), ConfigError> {
         let tree = Arc::make_mut(&mut self.tree);
-        adopt(tree, "pools", &mut self.pools, pools)?;
+        let named_by_jobs = self.jobs.values().filter_map(|job| job.pool.as_deref());
+        let pools: Vec<_> = named_by_jobs.chain(pools.iter().copied()).collect();
+        adopt(tree, "pools", &mut self.pools, &pools)?;
         adopt(tree, "jobs", &mut self.jobs, jobs)
     }
 

@@ -41,11 +41,25 @@ impl<'a> Document<'a> {
         Some(self.newlines.partition_point(|&newline| newline < offset) + 1)
     }
 
+    fn syntax_error(&self, format: &str, message: &str, line: Option<usize>) -> ConfigError {
+        // Text pasted from a web page brings these, and no editor shows them.
+        let is_odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+        let hint = match self
+            .text
+            .find(is_odd_space)
+            .and_then(|offset| self.line_of(offset))
+        {
+            Some(line) => format!(" (line {line} has a no-break or wide space; retype it)"),
+            None => String::new(),
+        };
+        ConfigError::new(format_args!("not valid {format}: {message}{hint}"))
+            .at(Some(&self.origin(line)))
+    }
+
     pub(super) fn toml(&self) -> Result<Node, ConfigError> {
         let table = DeTable::parse(self.text).map_err(|error| {
             let line = error.span().and_then(|span| self.line_of(span.start));
-            ConfigError::new(format_args!("not valid TOML: {}", error.message()))
-                .at(Some(&self.origin(line)))
+            self.syntax_error("TOML", error.message(), line)
         })?;
         Ok(Node::new(
             self.toml_value(DeValue::Table(table.into_inner())),
@@ -96,7 +110,26 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// YAML forbids indenting with tabs because their width is unknown. That matters only where other
+    /// lines use spaces, so a file that uses tabs throughout is read.
     pub(super) fn yaml(&self) -> Result<Node, ConfigError> {
+        let indented_with = |space| {
+            self.text
+                .lines()
+                .any(|line| line.starts_with(space) && !line.trim().is_empty())
+        };
+        if !indented_with('\t') || indented_with(' ') {
+            return self.strict_yaml();
+        }
+        let expand = |line: &str| {
+            let rest = line.trim_start_matches('\t');
+            "  ".repeat(line.len() - rest.len()) + rest
+        };
+        let text: String = self.text.split_inclusive('\n').map(expand).collect();
+        Document::new(&text, self.path.as_deref()).strict_yaml()
+    }
+
+    fn strict_yaml(&self) -> Result<Node, ConfigError> {
         // The default budget is for untrusted input, and is too small for thousands of jobs.
         const MOST: usize = 10_000_000;
         let options = serde_saphyr::options! {
@@ -114,8 +147,7 @@ impl<'a> Document<'a> {
         let root: Option<Spanned<Yaml>> = serde_saphyr::from_str_with_options(self.text, options)
             .map_err(|error| {
             let message = error.render_with_formatter(&UserMessageFormatter);
-            ConfigError::new(format_args!("not valid YAML: {message}"))
-                .at(Some(&self.origin(error.location().and_then(yaml_line))))
+            self.syntax_error("YAML", &message, error.location().and_then(yaml_line))
         })?;
         let value = root.map_or(Value::Blank, |root| self.yaml_value(root));
         Ok(Node::new(value, self.origin(None)))

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::Fault;
 use super::read::choose;
+use super::tree::fold;
 use super::values::{self, parse_duration};
 use crate::pool::{Growth, Rejection, Settings};
 
@@ -162,30 +163,22 @@ fn read_rejection<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Rejection>, D::Error> {
     let written = String::deserialize(deserializer)?;
-    let (name, limit) = written.split_at(
-        written
-            .find(|c: char| c.is_ascii_digit())
-            .unwrap_or(written.len()),
-    );
-    let name = choose(
-        name.trim(),
-        &["refuse", "caller-runs", "evict-oldest", "wait"],
-    )
-    .map_err(D::Error::custom)?;
-    Ok(Some(match (name, limit) {
-        ("refuse", "") => Rejection::Refuse,
-        ("caller-runs", "") => Rejection::CallerRuns,
-        ("evict-oldest", "") => Rejection::EvictOldest,
-        ("wait", "") => Rejection::Wait(Duration::MAX),
-        ("wait", _) => {
-            Rejection::Wait(parse_duration(limit.trim_end_matches(')')).map_err(D::Error::custom)?)
-        }
-        _ => {
-            return Err(D::Error::custom(
-                "only `wait` takes a time, as in \"wait 5s\"",
-            ));
-        }
-    }))
+    let time_starts = written.find(|c: char| c.is_ascii_digit());
+    if let Some((name, limit)) = time_starts.map(|at| written.split_at(at))
+        && fold(name) == "wait"
+    {
+        let limit = parse_duration(limit.trim_end_matches(')')).map_err(D::Error::custom)?;
+        return Ok(Some(Rejection::Wait(limit)));
+    }
+    let choices = &["refuse", "caller-runs", "evict-oldest", "wait"];
+    Ok(Some(
+        match choose(&written, choices).map_err(D::Error::custom)? {
+            "refuse" => Rejection::Refuse,
+            "caller-runs" => Rejection::CallerRuns,
+            "evict-oldest" => Rejection::EvictOldest,
+            _ => Rejection::Wait(Duration::MAX),
+        },
+    ))
 }
 
 fn write_rejection<S: Serializer>(

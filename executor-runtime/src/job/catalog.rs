@@ -64,7 +64,8 @@ impl Parts {
                  wrap one of them in a type of its own"
             )));
         }
-        let pool_names: Vec<_> = self.pools.iter().map(Pool::name).collect();
+        let wanted = self.jobs.iter().map(|job| job.settings.pool.as_str());
+        let pool_names: Vec<_> = self.pools.iter().map(Pool::name).chain(wanted).collect();
         let job_names: Vec<_> = self
             .jobs
             .iter()

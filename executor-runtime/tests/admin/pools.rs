@@ -157,19 +157,23 @@ async fn the_environment_reaches_names_that_only_the_code_has() {
         ("EXECUTOR_ADMIN__LISTEN", "127.0.0.1:0"),
         ("EXECUTOR_POOLS__SLOW_IO__MAX_THREADS", "2"),
         ("EXECUTOR_JOBS__DAILY_REPORT__SHARDS", "3"),
+        ("EXECUTOR_POOLS__IN_CODE__GRACE", "1s"),
+        ("EXECUTOR_JOBS__OTHER__POOL", "In-Config"),
+        ("EXECUTOR_POOLS__IN_CONFIG__GRACE", "1s"),
     ];
     let config = Config::load_with_env(file.path(), variables).unwrap();
     let pool = Pool::builder("slow-io").build().unwrap();
     let (_executor, client) = started(
         Executor::builder(&config)
             .pool(pool)
-            .job(Job::new("Daily-Report", || ())),
+            .job(Job::new("Daily-Report", || ()).pool("in-code"))
+            .job(Job::new("other", || ())),
     )
     .await;
     assert_eq!(client.get("pools/slow-io").await["max_threads"], 2);
     assert_eq!(
         client.get("pools").await["items"].as_array().unwrap().len(),
-        2
+        4
     );
     assert_eq!(client.get("jobs/Daily-Report").await["shards"], 3);
 }

@@ -141,7 +141,6 @@ fn broken_text_gives_its_line_and_no_secret() {
         ("x.yaml", "admin:\n  token: *hunter2\n"),
         ("x.yaml", "admin:\n  token: !hunter2\n"),
         ("x.yaml", "admin:\n  token: &hunter2\n"),
-        ("x.yaml", "admin:\n\ttoken: hunter2\n"),
         ("x.yaml", "admin:\n  tokn: hunter2\n"),
     ] {
         let error = load(name, text, &[]).expect_err(text);

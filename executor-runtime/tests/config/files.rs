@@ -204,3 +204,25 @@ fn the_data_directory_is_relative_to_the_file_that_names_it() {
     assert_eq!(data_dir("UNRELATED"), dir.path().join("data"));
     assert_eq!(data_dir("EXECUTOR_DATA_DIR"), std::path::Path::new("other"));
 }
+
+#[test]
+fn yaml_may_be_indented_with_tabs_unless_it_also_uses_spaces() {
+    assert_is_the_example(&Config::from_yaml(&YAML.replace("  ", "\t")).unwrap());
+    let error = Config::from_yaml(&YAML.replacen("  ", "\t", 1)).unwrap_err();
+    assert!(error.message().contains("tab"), "{error}");
+}
+
+#[test]
+fn an_invisible_space_is_named_as_the_cause() {
+    for config in [
+        Config::from_toml("\napp =\u{a0}'a'"),
+        Config::from_yaml("\napp:\u{3000}a\ndrain: 1s"),
+    ] {
+        assert!(
+            config
+                .unwrap_err()
+                .message()
+                .contains("line 2 has a no-break or wide space")
+        );
+    }
+}
