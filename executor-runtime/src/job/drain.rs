@@ -55,9 +55,11 @@ impl Dispatcher {
         pools.iter().for_each(Pool::shutdown);
         // Not `await_termination`, which blocks, and would wait for code that has been given up on.
         let is_busy = |pool: &Pool| {
-            let tasks = || pool.tasks().into_iter();
-            pool.stats().queue_depth > 0
-                || tasks().any(|task| task.run.is_none() && !task.abandoned)
+            let (stats, tasks) = (pool.stats(), pool.tasks());
+            let lost = tasks
+                .iter()
+                .filter(|task| task.run.is_some() && !task.abandoned);
+            stats.submitted - stats.ended() > lost.count() as u64
         };
         let finished = async {
             while pools.iter().any(is_busy) {
