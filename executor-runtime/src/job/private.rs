@@ -6,7 +6,7 @@
 //! it checks. A sync function has no `.await`. Give the call of [`job`] the span of the function's name,
 //! as that is the source line shown for its runs.
 //!
-//! ```
+//! ```standalone_crate
 //! # use executor_runtime::{JobContext, State};
 //! async fn settle(ctx: JobContext, State(limit): State<u32>) -> anyhow::Result<()> { Ok(()) }
 //!

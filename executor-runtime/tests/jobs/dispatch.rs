@@ -137,12 +137,7 @@ async fn runs_wait_for_a_full_pool_as_its_backlog_whatever_its_rejection() {
             (1, 4)
         );
         gate.open();
-        assert!(
-            in_time(fire.wait())
-                .await
-                .iter()
-                .all(|run| run.status == RunStatus::Succeeded)
-        );
+        assert_all_succeed(&fire).await;
     }
 }
 

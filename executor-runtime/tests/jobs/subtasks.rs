@@ -412,12 +412,7 @@ async fn a_long_wait_for_a_busy_pool_is_no_cycle() {
     let (db, fire) = (executor.pool("db").unwrap(), fire(&executor).await);
     eventually(|| db.stats().oldest_queued > Some(Duration::from_secs(3))).await;
     gate.open();
-    assert!(
-        in_time(fire.wait())
-            .await
-            .iter()
-            .all(|run| run.status == RunStatus::Succeeded)
-    );
+    assert_all_succeed(&fire).await;
 }
 
 #[tokio::test]

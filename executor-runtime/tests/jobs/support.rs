@@ -70,6 +70,12 @@ pub(crate) fn assert_ended(run: &Run, status: RunStatus, message: &str) {
     );
 }
 
+pub(crate) async fn assert_all_succeed(fire: &Fire) {
+    for run in in_time(fire.wait()).await {
+        assert_ended(&run, RunStatus::Succeeded, "");
+    }
+}
+
 /// Holds tasks until the test opens it, and counts those that have come.
 #[derive(Clone, Default)]
 pub(crate) struct Gate(Arc<watch::Sender<(usize, bool)>>);
