@@ -20,7 +20,7 @@ pub use job::private as __private;
 #[cfg(feature = "executor")]
 pub use job::{
     Dispatcher, Job, JobContext, Overlap, Params, Run, RunLogLayer, RunStatus, SchedulerBackend,
-    State, TestRun, Trigger,
+    State, TestRun, Trigger, is_job_process,
 };
 #[cfg(feature = "executor")]
 mod executor;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::supervisor::Supervisor;
 use super::{Executor, ExecutorError, signals};
 use crate::config::Config;
+use crate::job::process::{self, Role};
 use crate::job::{AnyBackend, Dispatcher, Job, Parts, SchedulerBackend};
 use crate::pool::Pool;
 
@@ -16,6 +17,7 @@ pub struct ExecutorBuilder {
     config: Config,
     parts: Parts,
     declared_jobs: bool,
+    allows_processes: bool,
     backend: Option<AnyBackend>,
 }
 
@@ -25,6 +27,7 @@ impl ExecutorBuilder {
             config,
             parts: Parts::default(),
             declared_jobs: true,
+            allows_processes: false,
             backend: None,
         }
     }
@@ -67,9 +70,19 @@ impl ExecutorBuilder {
         self
     }
 
+    /// Lets jobs have `isolation = "process"`, which runs `main` again for each of their shards.
+    ///
+    /// In that process [`is_job_process`](crate::is_job_process) is true, and `run`, `run_until` and `start`
+    /// execute the one shard and exit. `main` must get there without reading standard input, and without
+    /// doing what only the service may do.
+    pub fn allow_process_isolation(mut self) -> Self {
+        self.allows_processes = true;
+        self
+    }
+
     /// Serves until SIGTERM or SIGINT, and then drains. A second signal exits the process at once.
     pub async fn run(self) -> Result<(), ExecutorError> {
-        let supervisor = self.assemble()?;
+        let supervisor = self.assemble().await?;
         signals::drain_on_signal(supervisor.dispatcher.clone()).await?;
         serve(supervisor.start().await?, std::future::pending::<()>()).await
     }
@@ -84,14 +97,24 @@ impl ExecutorBuilder {
     /// Handlers run inside the tokio runtime that awaits this, so their timers, sockets and spawned tasks
     /// are that runtime's.
     pub async fn start(self) -> Result<Executor, ExecutorError> {
-        self.assemble()?.start().await
+        self.assemble().await?.start().await
     }
 
-    fn assemble(mut self) -> Result<Supervisor, ExecutorError> {
+    async fn assemble(mut self) -> Result<Supervisor, ExecutorError> {
         if self.declared_jobs {
             self.parts.jobs.extend(Job::declared());
         }
-        let catalog = self.parts.resolve(&mut self.config)?;
+        let mut catalog = self.parts.resolve(&mut self.config)?;
+        #[cfg(unix)]
+        if process::is_job_process() {
+            catalog.role = Role::Child;
+            return Err(serve_parent(Dispatcher::new(catalog)).await);
+        }
+        if self.allows_processes && cfg!(unix) {
+            catalog.role = Role::Parent;
+        } else {
+            process::refuse_isolation(&catalog.settings(), &self.config)?;
+        }
         let jobs = catalog.settings();
         match &mut self.backend {
             Some(backend) => backend
@@ -116,6 +139,17 @@ impl ExecutorBuilder {
             config: self.config,
         })
     }
+}
+
+/// Runs one shard and exits the process, with no port and no backend. Returns only what prevented that.
+#[cfg(unix)]
+async fn serve_parent(dispatcher: Dispatcher) -> ExecutorError {
+    // systemd sends TERM to every process of a service, and the run must get its drain all the same.
+    if let Err(error) = signals::drain_on_signal(dispatcher.clone()).await {
+        return error;
+    }
+    let Err(error) = process::child::serve(dispatcher).await;
+    ExecutorError::system("reach the service that started this job's process", error)
 }
 
 async fn serve(executor: Executor, stop: impl Future) -> Result<(), ExecutorError> {

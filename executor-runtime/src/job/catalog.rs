@@ -12,6 +12,7 @@ use super::argument::States;
 use super::definition::DEFAULT_POOL;
 use super::handler::AnyHandler;
 use super::health::DEFAULT_BLOCKED_SHARD_LIMIT;
+use super::process::Role;
 use super::stats::Activity;
 use super::{Job, JobSettings, MAX_PARAMS_BYTES, MAX_SHARDS, Schedule, UnknownName};
 use crate::config::{Config, ConfigError, JobConfig};
@@ -47,6 +48,7 @@ pub(crate) struct Catalog {
     pub(super) own_pools: Vec<Pool>,
     pub(super) states: States,
     pub(super) blocked_shard_limit: Duration,
+    pub(crate) role: Role,
 }
 
 impl Parts {
@@ -79,6 +81,7 @@ impl Parts {
             pools: Vec::new(),
             own_pools: Vec::new(),
             states: self.states,
+            role: Role::Alone,
             blocked_shard_limit: self
                 .blocked_shard_limit
                 .unwrap_or(DEFAULT_BLOCKED_SHARD_LIMIT),

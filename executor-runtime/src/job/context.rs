@@ -7,7 +7,6 @@ use std::time::SystemTime;
 use tracing::Level;
 
 use super::argument::States;
-use super::layer::TARGET;
 use super::live::LiveRun;
 use super::tree::OnFailure;
 use super::{Shard, SpawnError, Subtask, SubtaskOutput, UnknownName, subtask};
@@ -63,9 +62,7 @@ impl JobContext {
 
     /// Adds a line to the run's log, and sends it to `tracing`.
     pub fn log(&self, text: impl fmt::Display) {
-        let (run, text) = (&self.0, text.to_string());
-        tracing::info!(target: TARGET, job = self.job(), run = run.id, shard = run.shard.index, "{text}");
-        run.log.append(Level::INFO, text);
+        self.0.announce(Level::INFO, text.to_string());
     }
 
     /// Says how far the run has come. It is cheap enough to call for every item.

@@ -47,6 +47,10 @@ pub(super) fn run_handler(run: &Arc<LiveRun>) -> Result<(), String> {
 /// Calls the handler, and gives the message of its success or failure. This is the only place that does.
 /// `Interrupted` means that an async handler was dropped at an await.
 fn invoke(run: &Arc<LiveRun>) -> Result<Result<String, String>, Interrupted> {
+    #[cfg(unix)]
+    if super::process::isolates(run) {
+        return Ok(super::process::parent::invoke(run));
+    }
     // Not `Handle::block_on`: it could not be interrupted, and a sync handler could not call it again.
     let _runtime = run.core.runtime.as_ref().map(Handle::enter);
     let mut call = run.job.handler.call(JobContext(Arc::clone(run)));

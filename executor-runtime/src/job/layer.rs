@@ -46,8 +46,7 @@ impl<S: Subscriber> Layer<S> for RunLogLayer {
         if let Some(run) = current::run() {
             let mut line = Line::default();
             event.record(&mut line);
-            run.log
-                .append(*metadata.level(), line.message + &line.fields);
+            run.record(*metadata.level(), line.message + &line.fields);
         }
     }
 }

@@ -24,6 +24,7 @@ use super::catalog::JobEntry;
 use super::dispatcher::Core;
 use super::lanes::LaneKey;
 use super::layer::TARGET;
+use super::process::Role;
 use super::tree::Tree;
 use super::verdict::{Ending, Stop};
 use super::{Shard, Trigger, execute};
@@ -105,7 +106,8 @@ impl LiveRun {
             abandoned: false,
         };
         job.activity.lock().stats.record(None, &record, None);
-        let param = job.settings.shard_params.get(index as usize).cloned();
+        let configured = || job.settings.shard_params.get(index as usize).cloned();
+        let param = trigger.shard_param.clone().unwrap_or_else(configured);
         Arc::new(Self {
             core: Arc::clone(core),
             job: Arc::clone(job),
@@ -388,7 +390,28 @@ impl LiveRun {
         self.core.store.update(&state.record);
     }
 
+    /// Adds a line to the run's log, and sends it to `tracing`. A job's process leaves both to its parent.
+    pub(super) fn announce(&self, level: Level, text: String) {
+        if self.core.catalog.role != Role::Child {
+            let (job, run, shard) = (&*self.job.name, self.id, self.shard.index);
+            tracing::info!(target: TARGET, job, run, shard, "{text}");
+        }
+        self.record(level, text);
+    }
+
+    /// Adds a line to the run's log.
+    pub(super) fn record(&self, level: Level, text: String) {
+        match self.core.catalog.role {
+            #[cfg(unix)]
+            Role::Child => super::process::child::log(level, text),
+            _ => self.log.append(level, text),
+        }
+    }
+
     fn trace_outcome(&self, status: RunStatus, detail: &str) {
+        if self.core.catalog.role == Role::Child {
+            return;
+        }
         let (job, run, shard) = (&*self.job.name, self.id, self.shard.index);
         macro_rules! trace {
             ($level:ident) => {

@@ -23,6 +23,7 @@ mod live;
 mod output;
 #[doc(hidden)]
 pub mod private;
+pub(crate) mod process;
 mod stats;
 mod subtask;
 mod testing;
@@ -40,6 +41,7 @@ pub use handler::Handler;
 pub use health::Health;
 pub use layer::RunLogLayer;
 pub use output::{Failure, HandlerOutput, SubtaskOutput};
+pub use process::is_job_process;
 pub use stats::{JobStats, RunDurations};
 pub use subtask::{SpawnError, Subtask, SubtaskError};
 pub use testing::{TestReport, TestRun};

@@ -36,6 +36,8 @@ pub struct Trigger {
     pub(super) fire_id: Option<u64>,
     pub(super) fire_time: SystemTime,
     pub(super) shard: Option<(u32, u32)>,
+    /// Replaces the configured one, in a job's process, which may have read a newer config file.
+    pub(super) shard_param: Option<Option<String>>,
     pub(super) params: Option<Arc<str>>,
     pub(super) overlap: Option<Overlap>,
     pub(super) timeout: Option<Duration>,
@@ -53,6 +55,7 @@ impl Trigger {
             fire_id: None,
             fire_time: SystemTime::now(),
             shard: None,
+            shard_param: None,
             params: None,
             overlap: None,
             timeout: None,

@@ -63,6 +63,8 @@ pub(super) struct Ending {
     pub(super) dropped: bool,
     /// The interrupt closed a socket, ended a child process or called a hook, for one of its tasks.
     pub(super) hooked: bool,
+    /// How the interrupt ended the job's process, if it had one.
+    pub(super) in_process: Option<String>,
     /// How many of its tasks were abandoned and have not returned. Signed, as the pool may report a return first.
     pub(super) abandoned: i64,
 }
@@ -89,6 +91,8 @@ impl Ending {
         let (status, why) = self.stop.as_ref().unwrap_or(&Stop::Cancelled).verdict();
         let step = if self.abandoned > 0 {
             "its code ignored the interrupt, was abandoned and is still running"
+        } else if let Some(step) = &self.in_process {
+            step
         } else if self.dropped {
             "the handler was dropped at an await"
         } else if self.hooked {

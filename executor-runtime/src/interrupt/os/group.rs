@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -33,6 +33,24 @@ const UNHURRIED_PATIENCE: Duration = Duration::from_secs(2);
 const CHUNK: usize = 64 * 1024;
 
 static LIVE_GROUPS: LazyLock<Mutex<HashSet<Pid>>> = LazyLock::new(Mutex::default);
+
+static OBSERVER: OnceLock<fn(Pid, bool)> = OnceLock::new();
+
+/// Has `observer` told of each later group, with `true` when it starts and `false` when it is over.
+pub(crate) fn observe_groups(observer: fn(Pid, bool)) {
+    OBSERVER.get_or_init(|| observer);
+}
+
+fn set_live(group: Pid, live: bool) {
+    if live {
+        LIVE_GROUPS.lock().insert(group);
+    } else {
+        LIVE_GROUPS.lock().remove(&group);
+    }
+    if let Some(observer) = OBSERVER.get() {
+        observer(group, live);
+    }
+}
 
 /// How long a process gets to stop by itself: half of an interrupted task's grace, which leaves the
 /// task the other half to kill it and return.
@@ -82,7 +100,7 @@ impl<Tag: Copy> Group<Tag> {
             pipes: Vec::new(),
             buffer: vec![0; CHUNK],
         };
-        LIVE_GROUPS.lock().insert(group.id);
+        set_live(group.id, true);
         for (tag, pipe) in outputs.into_iter().flatten() {
             group.read_from(tag, pipe);
         }
@@ -224,6 +242,6 @@ impl<Tag> Group<Tag> {
 impl<Tag> Drop for Group<Tag> {
     fn drop(&mut self) {
         let _ = self.kill();
-        LIVE_GROUPS.lock().remove(&self.id);
+        set_live(self.id, false);
     }
 }

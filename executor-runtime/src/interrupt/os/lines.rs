@@ -3,12 +3,22 @@
 /// A longer line is handed over in pieces.
 const LONGEST_LINE: usize = 64 * 1024;
 
-#[derive(Default)]
 pub(crate) struct Lines {
     unfinished: Vec<u8>,
+    longest: usize,
+}
+
+impl Default for Lines {
+    fn default() -> Self {
+        Self::up_to(LONGEST_LINE)
+    }
 }
 
 impl Lines {
+    pub(crate) fn up_to(longest: usize) -> Self {
+        Self { unfinished: Vec::new(), longest }
+    }
+
     /// Calls `emit` with each line that `bytes` completes, without its line ending.
     pub(crate) fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(&str)) {
         for &byte in bytes {
@@ -19,7 +29,7 @@ impl Lines {
             }
             // A UTF-8 character, of up to four bytes, is kept whole.
             let continues_character = byte & 0xC0 == 0x80;
-            if self.unfinished.len() >= LONGEST_LINE - if continues_character { 0 } else { 3 } {
+            if self.unfinished.len() >= self.longest - if continues_character { 0 } else { 3 } {
                 self.emit(&mut emit);
             }
             self.unfinished.push(byte);
