@@ -16,6 +16,8 @@ pub(super) async fn drain_on_signal(dispatcher: Dispatcher) -> Result<(), Execut
         dispatcher.begin_drain();
         drop(dispatcher);
         let signal = runtime.block_on(signals.next());
+        #[cfg(unix)]
+        crate::interrupt::os::kill_all_groups();
         std::process::exit(128 + signal)
     };
     spawn_runtime("executor-signals", Signals::new, listen)

@@ -71,7 +71,10 @@ impl Dispatcher {
         }
         let (mut running, mut backlogs) = (HashMap::<RunId, usize>::new(), Backlogs::new());
         for (index, pool) in self.pools().iter().enumerate() {
-            let tasks = pool.unprobed_tasks().into_iter().filter(|task| !task.abandoned);
+            let tasks = pool
+                .unprobed_tasks()
+                .into_iter()
+                .filter(|task| !task.abandoned);
             let runs: Vec<_> = tasks.map(|task| task.run.map(|label| label.run)).collect();
             runs.iter()
                 .flatten()

@@ -46,6 +46,9 @@ impl Dispatcher {
         }
         runs.iter().for_each(|run| run.stop(Stop::Drain));
         let _ = timeout(give_up.saturating_sub(began.elapsed()), all_ended(&runs)).await;
+        // The process may exit before their workers get to it.
+        #[cfg(unix)]
+        crate::interrupt::os::kill_ending_groups();
         runs.iter().for_each(|run| run.give_up());
     }
 

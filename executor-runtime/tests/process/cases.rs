@@ -31,6 +31,7 @@ pub(crate) fn all() -> Vec<Trial> {
         an_interrupt_reaches_the_childs_flag_first,
         a_busy_loop_is_killed_and_its_shard_is_free,
         a_drain_is_passed_on_and_so_is_a_term_to_the_child,
+        a_short_drain_leaves_no_command_behind,
         the_child_opens_no_port_and_its_own_children_are_ordinary,
         a_retiring_worker_takes_no_other_workers_child_with_it,
         a_killed_parent_takes_the_child_and_its_commands_with_it,
@@ -121,9 +122,18 @@ async fn whatever_the_handler_writes_reaches_the_log_and_harms_nothing() {
     let run = started.run.wait().await;
     assert_eq!((run.status, &*run.message), (RunStatus::Succeeded, ""));
     let log = started.log();
-    let starts = ["two\nlines", "\u{1}", r#"{"Ended""#, "not text: \u{fffd}", "unfinished"];
+    let starts = [
+        "two\nlines",
+        "\u{1}",
+        r#"{"Ended""#,
+        "not text: \u{fffd}",
+        "unfinished",
+    ];
     for start in starts {
-        assert!(log.iter().any(|(_, text)| text.starts_with(start)), "{start:?}");
+        assert!(
+            log.iter().any(|(_, text)| text.starts_with(start)),
+            "{start:?}"
+        );
     }
     assert!(log.contains(&(Level::WARN, "traced".to_owned())));
     assert_eq!(log.len(), starts.len() + 1);
@@ -151,7 +161,11 @@ async fn a_crash_names_its_signal_and_leaves_no_process() {
 async fn an_interrupt_reaches_the_childs_flag_first() {
     let started = start("[pools.default]\ngrace = '2m'", to("sleep")).await;
     until(|| started.run.snapshot().progress == Some(Progress { done: 1, total: 2 })).await;
-    started.executor.dispatcher().cancel(started.run.id()).unwrap();
+    started
+        .executor
+        .dispatcher()
+        .cancel(started.run.id())
+        .unwrap();
     let step = "cancelled; it stopped once its interrupt flag was set";
     started.assert_ends(RunStatus::Cancelled, step).await;
     assert_eq!(started.log()[1].1, "Cancelled");
@@ -162,7 +176,8 @@ async fn a_busy_loop_is_killed_and_its_shard_is_free() {
     let processes = started.processes().await;
     let pool = started.executor.pool("default").unwrap();
     // The limit comes only now, so that it cannot pass before the loop has begun.
-    pool.tune(|settings| settings.run_timeout = Some(Duration::from_millis(1))).unwrap();
+    pool.tune(|settings| settings.run_timeout = Some(Duration::from_millis(1)))
+        .unwrap();
     let step = "its process ignored the interrupt and was killed";
     started.assert_ends(RunStatus::TimedOut, step).await;
     until_gone(&processes).await;
@@ -184,13 +199,22 @@ async fn a_drain_is_passed_on_and_so_is_a_term_to_the_child() {
     started.assert_ends(RunStatus::Succeeded, "").await;
 }
 
+async fn a_short_drain_leaves_no_command_behind() {
+    let toml = "drain = '3s'\n[pools.db]\ngrace = '1h'\n[jobs.job]\nisolation = 'thread'";
+    let started = start(toml, to("command")).await;
+    let command = started.processes().await;
+    started.executor.stop().await.unwrap();
+    until_gone(&command).await;
+}
+
 async fn the_child_opens_no_port_and_its_own_children_are_ordinary() {
     assert_eq!(outcome_of("count-ports").await.message, "0");
     assert_eq!(outcome_of("run-self").await.message, "not a job's process");
 }
 
 async fn a_retiring_worker_takes_no_other_workers_child_with_it() {
-    let toml = "[pools.default]\ncore_threads = 0\nkeep_alive = '1ms'\n[jobs.job]\noverlap = 'allow'";
+    let toml =
+        "[pools.default]\ncore_threads = 0\nkeep_alive = '1ms'\n[jobs.job]\noverlap = 'allow'";
     let started = start(toml, to("await-drain")).await;
     started.processes().await;
     let brief = started.executor.dispatcher().dispatch(to("describe")).await;
@@ -204,7 +228,10 @@ async fn a_retiring_worker_takes_no_other_workers_child_with_it() {
 /// A separate service, which triggers its job when its input closes.
 fn service(program: &Path, action: &str) -> Command {
     let mut command = Command::new(program);
-    command.env(SERVE, action).stdin(Stdio::null()).stdout(Stdio::piped());
+    command
+        .env(SERVE, action)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped());
     command
 }
 
@@ -214,7 +241,9 @@ fn kill(mut service: Child) {
 }
 
 async fn a_killed_parent_takes_the_child_and_its_commands_with_it() {
-    let mut service = service(&env::current_exe().unwrap(), "spin").spawn().unwrap();
+    let mut service = service(&env::current_exe().unwrap(), "spin")
+        .spawn()
+        .unwrap();
     let mut log = BufReader::new(service.stdout.take().unwrap()).lines();
     let processes = log.next().unwrap().unwrap();
     kill(service);
@@ -224,7 +253,10 @@ async fn a_killed_parent_takes_the_child_and_its_commands_with_it() {
 async fn a_killed_parent_takes_a_child_that_is_still_in_main() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut service = service(&env::current_exe().unwrap(), "describe");
-    let service = service.env(ON_THE_WAY, "hang").env(ID_FILE, file.path()).spawn();
+    let service = service
+        .env(ON_THE_WAY, "hang")
+        .env(ID_FILE, file.path())
+        .spawn();
     let child = || fs::read_to_string(&file).unwrap();
     until(|| !child().is_empty()).await;
     kill(service.unwrap());
@@ -246,7 +278,10 @@ async fn a_replaced_program_still_runs_its_own_code() {
     let directory = tempfile::tempdir_in(own.parent().unwrap()).unwrap();
     let program = directory.path().join("service");
     fs::hard_link(own, &program).unwrap();
-    let service = service(&program, "describe").stdin(Stdio::piped()).spawn().unwrap();
+    let service = service(&program, "describe")
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
     fs::remove_file(&program).unwrap();
     fs::write(&program, "the next release").unwrap();
     assert_eq!(service.wait_with_output().unwrap().stdout, b"succeeded\n");
@@ -256,12 +291,16 @@ async fn isolation_needs_the_builders_consent() {
     let in_config = builder("[jobs.job]\nisolation = 'process'", Job::new("job", || ()));
     for builder in [builder("", job()), in_config] {
         let error = builder.start().await.unwrap_err().to_string();
-        assert!(error.contains("`job`") && error.contains(".allow_process_isolation()"), "{error}");
+        assert!(
+            error.contains("`job`") && error.contains(".allow_process_isolation()"),
+            "{error}"
+        );
     }
 }
 
 async fn a_unit_test_runs_the_handler_on_a_thread() {
-    let job = Job::new("job", || is_job_process().to_string()).isolation(job().settings().isolation);
+    let job =
+        Job::new("job", || is_job_process().to_string()).isolation(job().settings().isolation);
     let report = TestRun::of(job).run_async().await.unwrap();
     assert_eq!(report.result(), Ok("false"));
 }

@@ -58,7 +58,10 @@ pub(crate) fn play_part() {
 }
 
 fn be_the_jobs_process() {
-    let none = Rlimit { current: Some(0), maximum: Some(0) };
+    let none = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
     rustix::process::setrlimit(Resource::Core, none).unwrap();
     match env::var(ON_THE_WAY).as_deref() {
         Ok("fail") => {
@@ -71,7 +74,9 @@ fn be_the_jobs_process() {
         }
         _ => {}
     }
-    tracing_subscriber::registry().with(RunLogLayer::new()).init();
+    tracing_subscriber::registry()
+        .with(RunLogLayer::new())
+        .init();
     let builder = builder("[pools.db]", job()).allow_process_isolation();
     let result = block_on(builder.run());
     panic!("`run` returned {result:?} in a job's process");
@@ -146,6 +151,7 @@ fn act(ctx: JobContext, State(BuiltIn(builder)): State<BuiltIn>) -> Result<Strin
             let interrupted = interrupt::sleep(HOUR).unwrap_err();
             ctx.log(format!("{:?}", interrupted.reason()));
         }
+        "command" => ctx.log(start_stubborn_command(&ctx)?),
         "await-drain" => {
             ctx.log(process::id());
             while !ctx.is_draining() {
@@ -188,8 +194,13 @@ fn listening_sockets() -> io::Result<usize> {
     let table = fs::read_to_string("/proc/self/net/tcp")?;
     let is_tcp = |target: &str| {
         let inode = target.trim_start_matches("socket:[").trim_end_matches(']');
-        table.lines().any(|row| row.split_whitespace().nth(9) == Some(inode))
+        table
+            .lines()
+            .any(|row| row.split_whitespace().nth(9) == Some(inode))
     };
-    let targets = fs::read_dir("/proc/self/fd")?.filter_map(|fd| fs::read_link(fd.ok()?.path()).ok());
-    Ok(targets.filter(|target| is_tcp(&target.to_string_lossy())).count())
+    let targets =
+        fs::read_dir("/proc/self/fd")?.filter_map(|fd| fs::read_link(fd.ok()?.path()).ok());
+    Ok(targets
+        .filter(|target| is_tcp(&target.to_string_lossy()))
+        .count())
 }

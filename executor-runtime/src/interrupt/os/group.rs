@@ -3,7 +3,7 @@
 //! The system gives no other process the group's number while the leader is unreaped or any member
 //! lives. The group is signalled only until it has been seen empty.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
@@ -32,7 +32,8 @@ const UNHURRIED_PATIENCE: Duration = Duration::from_secs(2);
 
 const CHUNK: usize = 64 * 1024;
 
-static LIVE_GROUPS: LazyLock<Mutex<HashSet<Pid>>> = LazyLock::new(Mutex::default);
+/// Each with whether it has been sent TERM.
+static LIVE_GROUPS: LazyLock<Mutex<HashMap<Pid, bool>>> = LazyLock::new(Mutex::default);
 
 static OBSERVER: OnceLock<fn(Pid, bool)> = OnceLock::new();
 
@@ -43,7 +44,7 @@ pub(crate) fn observe_groups(observer: fn(Pid, bool)) {
 
 fn set_live(group: Pid, live: bool) {
     if live {
-        LIVE_GROUPS.lock().insert(group);
+        LIVE_GROUPS.lock().insert(group, false);
     } else {
         LIVE_GROUPS.lock().remove(&group);
     }
@@ -61,7 +62,20 @@ pub(crate) fn patience() -> Duration {
 
 /// Kills every group that this process is still waiting for. Call it just before exiting.
 pub(crate) fn kill_all_groups() {
-    for &group in LIVE_GROUPS.lock().iter() {
+    kill_groups(|_| true);
+}
+
+/// Kills the groups that have been sent TERM, when there is no time left to wait for them.
+pub(crate) fn kill_ending_groups() {
+    kill_groups(|ending| ending);
+}
+
+fn kill_groups(wanted: fn(bool) -> bool) {
+    for (&group, _) in LIVE_GROUPS
+        .lock()
+        .iter()
+        .filter(|(_, ending)| wanted(**ending))
+    {
         let _ = process::kill_process_group(group, Signal::KILL);
     }
 }
@@ -151,6 +165,7 @@ impl<Tag: Copy> Group<Tag> {
     /// the output so far has been read: a process that left the group cannot hold this up.
     pub(crate) fn end(mut self, patience: Duration, sink: Sink<'_, Tag>) -> io::Result<ExitStatus> {
         if !self.is_empty()? && !patience.is_zero() {
+            LIVE_GROUPS.lock().insert(self.id, true);
             self.signal(Signal::TERM);
             // A stopped process acts on TERM only once it is continued.
             self.signal(Signal::CONT);

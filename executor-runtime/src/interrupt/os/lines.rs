@@ -16,7 +16,10 @@ impl Default for Lines {
 
 impl Lines {
     pub(crate) fn up_to(longest: usize) -> Self {
-        Self { unfinished: Vec::new(), longest }
+        Self {
+            unfinished: Vec::new(),
+            longest,
+        }
     }
 
     /// Calls `emit` with each line that `bytes` completes, without its line ending.

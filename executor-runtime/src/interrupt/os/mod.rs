@@ -9,7 +9,7 @@ mod socket;
 mod stream;
 
 pub use command::{Source, run, run_streaming};
-pub(crate) use group::{Group, kill_all_groups, observe_groups, patience};
+pub(crate) use group::{Group, kill_all_groups, kill_ending_groups, observe_groups, patience};
 pub(crate) use lines::Lines;
 pub use lookup::Address;
 pub use socket::{SocketGuard, guard};

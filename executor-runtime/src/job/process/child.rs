@@ -46,7 +46,12 @@ pub(crate) async fn serve(dispatcher: Dispatcher) -> io::Result<Infallible> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let orders = BufReader::new(socket.try_clone()?);
     TO_PARENT.get_or_init(|| Mutex::new(socket));
-    os::observe_groups(|id, live| report(&Report::Group { id: id.as_raw_pid(), live }));
+    os::observe_groups(|id, live| {
+        report(&Report::Group {
+            id: id.as_raw_pid(),
+            live,
+        })
+    });
 
     let (launched, on_launch) = oneshot::channel();
     let listener = dispatcher.clone();
@@ -67,10 +72,12 @@ pub(crate) async fn serve(dispatcher: Dispatcher) -> io::Result<Infallible> {
             run = follow(&run) => Ended { status: run.status, message: run.message, abandoned: run.abandoned },
             never = dispatcher.break_wait_cycles() => match never {},
         },
-        Err(why) => Ended { status: RunStatus::Failed, message: clip(why, wire::MAX_TEXT), abandoned: false },
+        Err(why) => Ended {
+            status: RunStatus::Failed,
+            message: clip(why, wire::MAX_TEXT),
+            abandoned: false,
+        },
     };
-    // Before the result, after which the parent waits only briefly.
-    let _ = io::Write::flush(&mut io::stdout());
     report(&Report::Ended(ended));
     process::exit(0)
 }
@@ -108,11 +115,20 @@ fn launch(dispatcher: &Dispatcher, assignment: Assignment) -> Result<Arc<LiveRun
     })?;
     // The parent keeps the time.
     let mut trigger = Trigger::new(assignment.job).timeout(Duration::MAX);
-    trigger = trigger.params(assignment.params).fire_time(assignment.fire_time);
+    trigger = trigger
+        .params(assignment.params)
+        .fire_time(assignment.fire_time);
     trigger.attempt = assignment.attempt;
     trigger.fencing_token = assignment.fencing_token;
     trigger.shard_param = Some(assignment.shard_param);
-    let run = LiveRun::queued(core, job, &trigger, assignment.run, assignment.run, assignment.shard);
+    let run = LiveRun::queued(
+        core,
+        job,
+        &trigger,
+        assignment.run,
+        assignment.run,
+        assignment.shard,
+    );
     // The lanes are empty, so this can only say to launch it.
     let _ = core.lanes.lock().admit(&run);
     Arc::clone(&run).launch();

@@ -118,7 +118,11 @@ impl<'a> Session<'a> {
         Self {
             run,
             socket,
-            lines: [Lines::default(), Lines::default(), Lines::up_to(wire::MAX_REPORT)],
+            lines: [
+                Lines::default(),
+                Lines::default(),
+                Lines::up_to(wire::MAX_REPORT),
+            ],
             assigned: false,
             ended: None,
             last_complaint: String::new(),
@@ -170,7 +174,8 @@ impl<'a> Session<'a> {
             fencing_token: run.fencing_token,
         };
         // Long parameters block until the child reads them, so the write must be interruptible.
-        let sent = interrupt::guard(&self.socket).and_then(|_guard| wire::send(&self.socket, &assignment));
+        let sent =
+            interrupt::guard(&self.socket).and_then(|_guard| wire::send(&self.socket, &assignment));
         match sent {
             Ok(()) => self.assigned = true,
             // The child takes the end of the socket as the word to exit.
@@ -184,7 +189,9 @@ impl<'a> Session<'a> {
         lines.feed(bytes, |line| match pipe {
             Pipe::Reports => match serde_json::from_str(line) {
                 Ok(report) => self.apply(report),
-                Err(error) => heard = Err(io::Error::other(format!("its report is garbled: {error}"))),
+                Err(error) => {
+                    heard = Err(io::Error::other(format!("its report is garbled: {error}")))
+                }
             },
             _ => self.print(pipe, line),
         });
@@ -208,20 +215,28 @@ impl<'a> Session<'a> {
     fn apply(&mut self, report: Report) {
         match report {
             Report::Ready => self.assign(),
-            Report::Log { level, text } => self.run.announce(level.parse().unwrap_or(Level::INFO), text),
+            Report::Log { level, text } => self
+                .run
+                .announce(level.parse().unwrap_or(Level::INFO), text),
             Report::Progress { done, total } => {
                 self.run.set_progress(done, total);
                 interrupt::progress(done, total);
             }
             Report::Group { id, live: true } => self.commands.extend(Pid::from_raw(id)),
-            Report::Group { id, live: false } => self.commands.retain(|group| group.as_raw_pid() != id),
+            Report::Group { id, live: false } => {
+                self.commands.retain(|group| group.as_raw_pid() != id)
+            }
             Report::Ended(ended) => self.ended = Some(ended),
         }
     }
 
     fn result(&mut self, exit: ExitStatus) -> Result<String, String> {
         let Some(mut ended) = self.ended.take() else {
-            let when = if self.assigned { "before its handler returned" } else { "before `main` reached the executor" };
+            let when = if self.assigned {
+                "before its handler returned"
+            } else {
+                "before `main` reached the executor"
+            };
             let mut message = format!("the job's process ended {when}, with {exit}");
             if !self.last_complaint.is_empty() {
                 message += &format!("; its last line on stderr was: {}", self.last_complaint);
@@ -240,11 +255,18 @@ impl<'a> Session<'a> {
     /// Which step stopped an interrupted run.
     fn stopping_step(&self, killed: bool, exit: ExitStatus) -> String {
         match &self.ended {
-            Some(Ended { abandoned: true, .. }) => KILLED.to_owned(),
+            Some(Ended {
+                abandoned: true, ..
+            }) => KILLED.to_owned(),
             // The child's message begins with the reason, which the worker words for itself.
-            Some(Ended { status: RunStatus::TimedOut | RunStatus::Cancelled, message, .. })
-                if let Some((_, step)) = message.split_once("; ") => step.to_owned(),
-            None if !self.assigned => "its process was killed before `main` reached the executor".to_owned(),
+            Some(Ended {
+                status: RunStatus::TimedOut | RunStatus::Cancelled,
+                message,
+                ..
+            }) if let Some((_, step)) = message.split_once("; ") => step.to_owned(),
+            None if !self.assigned => {
+                "its process was killed before `main` reached the executor".to_owned()
+            }
             None if killed => KILLED.to_owned(),
             _ => format!("its process ended with {exit}"),
         }

@@ -54,10 +54,19 @@ enum WireReason {
 #[derive(Deserialize, Serialize)]
 pub(super) enum Report {
     Ready,
-    Log { level: String, text: String },
-    Progress { done: u64, total: u64 },
+    Log {
+        level: String,
+        text: String,
+    },
+    Progress {
+        done: u64,
+        total: u64,
+    },
     /// A command's process group, which the worker must kill if the child dies first.
-    Group { id: i32, live: bool },
+    Group {
+        id: i32,
+        live: bool,
+    },
     Ended(Ended),
 }
 
