@@ -4,14 +4,17 @@
 //! and only medians from one invocation are compared.
 
 mod contender;
+#[cfg(feature = "jobs")]
+mod fan_out;
 mod footprint;
 mod jdk;
 mod pools;
 mod report;
+mod stopping;
 mod tally;
 mod workload;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use crate::contender::Contender;
@@ -26,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Times the pool beside its peers.
 #[derive(Debug, Parser)]
 struct Arguments {
-    /// The workloads to run [default: all of them, and --footprint]
+    /// The workloads to run [default: all of them, and each measurement below]
     #[arg(value_delimiter = ',')]
     workloads: Vec<Workload>,
     /// The pools to time, separated by commas [default: all]
@@ -41,13 +44,24 @@ struct Arguments {
     /// Measure an idle pool's CPU time, and memory over ten million refusals
     #[arg(long)]
     footprint: bool,
+    /// Measure how long after its deadline a blocked task's handle resolves
+    #[arg(long)]
+    stopping: bool,
+    /// Time a job's sub-tasks beside tokio's JoinSet (needs --features jobs)
+    #[arg(long)]
+    fan_out: bool,
 }
 
 fn main() -> Result<()> {
     let mut arguments = Arguments::parse();
-    if arguments.workloads.is_empty() && !arguments.footprint {
+    ensure!(
+        cfg!(feature = "jobs") || !arguments.fan_out,
+        "--fan-out needs the executor: add --features jobs to cargo's arguments"
+    );
+    let measurements = [arguments.footprint, arguments.stopping, arguments.fan_out];
+    if arguments.workloads.is_empty() && !measurements.contains(&true) {
         arguments.workloads = Workload::value_variants().to_vec();
-        arguments.footprint = true;
+        (arguments.footprint, arguments.stopping, arguments.fan_out) = (true, true, true);
     }
     if arguments.contenders.is_empty() {
         arguments.contenders = Contender::value_variants().to_vec();
@@ -61,7 +75,17 @@ fn main() -> Result<()> {
         println!("{}", footprint::measure()?);
     }
     if !arguments.workloads.is_empty() {
-        print!("{}", compare(&arguments)?);
+        println!("{}", compare(&arguments)?);
+    }
+    if arguments.stopping {
+        println!("{}", stopping::measure()?);
+    }
+    #[cfg(feature = "jobs")]
+    if arguments.fan_out {
+        println!(
+            "{}",
+            fan_out::measure(arguments.rounds, arguments.capacity as usize)?
+        );
     }
     Ok(())
 }
