@@ -58,7 +58,7 @@ impl Dispatcher {
         pools.iter().for_each(Pool::shutdown);
         // Not `await_termination`, which blocks, and would wait for code that has been given up on.
         let is_busy = |pool: &Pool| {
-            let (stats, tasks) = (pool.stats(), pool.tasks());
+            let (stats, tasks) = (pool.stats(), pool.unprobed_tasks());
             let lost = tasks
                 .iter()
                 .filter(|task| task.run.is_some() && !task.abandoned);
