@@ -4,12 +4,58 @@
 //! same source against modelled versions of this module's names.
 
 use std::io;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-pub(crate) use parking_lot::{Mutex, MutexGuard};
+pub(crate) use spin::mutex::SpinMutexGuard as MutexGuard;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 pub(crate) use std::thread::{Thread, current, park, park_timeout};
 pub(crate) use std::thread_local;
+
+/// A lock for critical sections of a few nanoseconds. Unlocking is a plain store, half the cost of
+/// a lock that has sleepers to wake, so a contender that has spun in vain polls instead.
+pub(crate) struct Mutex<T> {
+    value: spin::mutex::SpinMutex<T>,
+    /// Held by the one contender that polls; the others sleep on it.
+    line: parking_lot::Mutex<()>,
+}
+
+/// Spin-loop hints between attempts. The long pauses let the holder keep its cache line.
+const BACKOFF: [u32; 7] = [2, 4, 32, 64, 64, 64, 64];
+const POLL_INTERVAL: Duration = Duration::from_micros(10);
+
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self {
+            value: spin::mutex::SpinMutex::new(value),
+            line: parking_lot::Mutex::new(()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.value
+            .try_lock()
+            .unwrap_or_else(|| self.lock_contended())
+    }
+
+    #[cold]
+    fn lock_contended(&self) -> MutexGuard<'_, T> {
+        let mut turn = None;
+        loop {
+            for pause in BACKOFF {
+                (0..pause).for_each(|_| std::hint::spin_loop());
+                if let Some(guard) = self.value.try_lock() {
+                    return guard;
+                }
+            }
+            match turn {
+                None => turn = Some(self.line.lock()),
+                Some(_) => std::thread::sleep(POLL_INTERVAL),
+            }
+        }
+    }
+}
 
 /// Starts a detached thread.
 pub(crate) fn spawn(
@@ -33,11 +79,14 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn new() -> Self {
-        Self {
+    /// The first call calibrates the counter, which takes up to 200 ms.
+    #[inline]
+    pub(crate) fn get() -> &'static Self {
+        static CLOCK: LazyLock<Clock> = LazyLock::new(|| Clock {
             source: quanta::Clock::new(),
             may_spin: std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1),
-        }
+        });
+        &CLOCK
     }
 
     #[inline]

@@ -2,9 +2,10 @@
 
 use super::effects::Effect;
 use super::entry::{Body, Entry};
+use super::extras::Extras;
 use super::guest::Guest;
 use super::state::{Floor, Inbox, Phase, Shared, State};
-use super::ticket::{Extras, Ticket};
+use super::ticket::Ticket;
 use super::waiters::Place;
 use super::{Growth, NEVER, Outcome, Refusal, Rejection, TaskId};
 use crate::interrupt;
@@ -159,7 +160,7 @@ impl State<'_> {
 
 impl Shared {
     /// Accepts a plain task under the inbox lock alone, or gives `task` back for [`Self::admit`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit_quickly<F>(
         &self,
         request: &mut Request,

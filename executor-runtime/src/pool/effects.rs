@@ -42,7 +42,7 @@ impl Shared {
                     self.resolve(
                         task.id,
                         ticket,
-                        Output::error(TaskError::new(outcome, Stage::Abandoned)),
+                        &mut Output::error(TaskError::new(outcome, Stage::Abandoned)),
                     );
                 }
                 self.contain("the log subscriber", || {
@@ -66,19 +66,24 @@ impl Shared {
             self.resolve(
                 id,
                 ticket,
-                Output::error(TaskError::new(outcome, Stage::NotStarted)),
+                &mut Output::error(TaskError::new(outcome, Stage::NotStarted)),
             );
         }
     }
 
     /// Tells the observer and the handle of an outcome that has been counted.
     #[inline]
-    pub(super) fn resolve(&self, id: TaskId, ticket: Arc<Ticket>, output: Output) {
+    pub(super) fn resolve(&self, id: TaskId, ticket: Arc<Ticket>, output: &mut Output) {
         if let Some(observer) = ticket.observer() {
             self.contain("a task's observer", || {
                 observer.ended(id, output.error.as_ref())
             });
         }
+        self.resolve_handle(ticket, output);
+    }
+
+    #[inline(always)]
+    pub(super) fn resolve_handle(&self, ticket: Arc<Ticket>, output: &mut Output) {
         if let Some(waker) = ticket.resolve(output) {
             self.contain("a waker", || waker.wake());
         }

@@ -1,8 +1,10 @@
 //! A task as the queue holds it. A small closure with no handle or option needs no allocation.
 
-use super::ticket::{Extras, Ticket};
+use super::extras::Extras;
+use super::raw::InlineFn;
+use super::ticket::Ticket;
 use super::{Outcome, TaskError};
-use smallbox::space::S4;
+
 use smallbox::{SmallBox, smallbox};
 use std::any::Any;
 use std::fmt;
@@ -65,7 +67,7 @@ impl Output {
             .map_or(Outcome::Succeeded, TaskError::outcome)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn into_result<T: 'static>(self) -> Result<T, TaskError> {
         match (self.value, self.error) {
             (Some(value), _) => {
@@ -80,24 +82,7 @@ impl Output {
 }
 
 /// The user's closure, with its type erased.
-pub(super) struct Body(SmallBox<dyn FnMut(&mut Output) + Send, S4>);
-
-impl Body {
-    #[inline]
-    pub(super) fn new(run: impl FnOnce(&mut Output) + Send + 'static) -> Self {
-        let mut run = Some(run);
-        Self(smallbox!(move |output: &mut Output| {
-            if let Some(run) = run.take() {
-                run(output);
-            }
-        }))
-    }
-
-    #[inline]
-    pub(super) fn run(&mut self, output: &mut Output) {
-        (self.0)(output);
-    }
-}
+pub(super) type Body = InlineFn<Output>;
 
 pub(super) struct Entry {
     pub(super) id: TaskId,

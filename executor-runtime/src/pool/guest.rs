@@ -11,6 +11,7 @@ use std::sync::Arc;
 pub(super) struct Guest {
     id: TaskId,
     seat: usize,
+    host: Option<usize>,
     signal: Arc<Signal>,
     task: Started,
 }
@@ -27,6 +28,7 @@ impl State<'_> {
         Guest {
             id,
             seat,
+            host,
             signal,
             task,
         }
@@ -39,6 +41,7 @@ impl Shared {
         Guest {
             id,
             seat,
+            host,
             signal,
             task,
         }: Guest,
@@ -50,7 +53,7 @@ impl Shared {
         });
         let outer = Signal::replace_current(Some(signal.clone()));
         let mut output = Output::default();
-        self.run(task, &signal, &mut output);
+        self.run(task, host, &signal, &mut output);
         Signal::replace_current(outer);
         drop(forwarding);
 
@@ -64,7 +67,7 @@ impl Shared {
             }
             finished
         });
-        self.deliver(finished, output);
+        self.deliver(finished, &mut output);
     }
 
     /// Runs task `id` here if it is still queued and the current task submitted it. Taking anyone
@@ -74,7 +77,7 @@ impl Shared {
             entry
                 .ticket
                 .as_ref()
-                .is_some_and(|ticket| ticket.parent == current.task)
+                .is_some_and(|ticket| ticket.parent() == current.task)
         })
     }
 

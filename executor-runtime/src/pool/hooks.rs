@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 type Hook = Box<dyn Fn() + Send + Sync>;
 type BeforeTask = Box<dyn Fn(&TaskMeta<'_>) + Send + Sync>;
-type AfterTask = Box<dyn Fn(&TaskMeta<'_>, Outcome) + Send + Sync>;
+pub(super) type AfterTask = Box<dyn Fn(&TaskMeta<'_>, Outcome) + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Hooks {
@@ -17,6 +17,13 @@ pub(super) struct Hooks {
     pub(super) before_task: Option<BeforeTask>,
     pub(super) after_task: Option<AfterTask>,
     pub(super) terminated: Option<Hook>,
+}
+
+impl Hooks {
+    #[inline]
+    pub(super) fn has_task_hooks(&self) -> bool {
+        self.before_task.is_some() || self.after_task.is_some()
+    }
 }
 
 /// What the task hooks are told about a task.

@@ -1,11 +1,12 @@
 //! One task's run on the current thread: start, body, finish, delivery. Workers and guests share it.
 
 use super::entry::{Body, Entry, Output};
-use super::hooks::TaskMeta;
+use super::extras::Extras;
+use super::hooks::{AfterTask, TaskMeta};
 use super::outcome::Stage;
-use super::seats::Running;
+use super::seats::{Interruption, Running};
 use super::state::{Floor, Shared};
-use super::ticket::{Extras, Ticket};
+use super::ticket::{Ticket, run_limit};
 use super::{NEVER, Outcome, TaskError, TaskId};
 use crate::interrupt::{Reason, Signal};
 use crate::sync;
@@ -26,13 +27,23 @@ pub(super) struct Current {
     pub(super) host: Option<usize>,
 }
 
+impl Current {
+    #[inline]
+    pub(super) fn of(pool: *const Shared) -> Option<Self> {
+        CURRENT
+            .try_with(Cell::get)
+            .ok()?
+            .filter(|current| current.pool == pool)
+    }
+}
+
 /// A task that is in its seat and has not run yet.
 pub(super) struct Started {
     id: TaskId,
     origin: &'static Location<'static>,
+    /// Only if it [is consulted](Ticket::is_consulted). The seat has the ticket in any case.
     ticket: Option<Arc<Ticket>>,
     body: Body,
-    host: Option<usize>,
     /// It waited past its queue time-out, and the watchdog had not noticed yet.
     expired: bool,
 }
@@ -40,14 +51,16 @@ pub(super) struct Started {
 /// A task that has left its seat.
 #[must_use]
 pub(super) struct Finished {
-    running: Running,
+    id: TaskId,
+    ticket: Option<Arc<Ticket>>,
+    interrupted: Option<Interruption>,
     abandoned: bool,
 }
 
 impl Finished {
     #[inline]
     pub(super) fn key(&self) -> Option<u64> {
-        Extras::of(&self.running.ticket).key
+        Extras::of(&self.ticket).key
     }
 
     #[inline]
@@ -57,20 +70,29 @@ impl Finished {
 
     #[inline]
     pub(super) fn was_interrupted(&self) -> bool {
-        self.running.interrupted.is_some()
+        self.interrupted.is_some()
     }
 
-    /// Whether [`Shared::deliver`] would do nothing.
+    /// Whether nothing is left to do but to resolve its handle, if it has one.
     #[inline]
-    pub(super) fn is_silent(&self, output: &Output) -> bool {
-        self.running.ticket.is_none() && !self.was_interrupted() && output.error.is_none()
+    pub(super) fn is_routine(&self, output: &Output) -> bool {
+        !self.was_interrupted()
+            && output.error.is_none()
+            && self
+                .ticket
+                .as_ref()
+                .is_none_or(|ticket| !ticket.has_extras())
+    }
+
+    #[inline]
+    pub(super) fn into_ticket(self) -> Option<Arc<Ticket>> {
+        self.ticket
     }
 }
 
 impl Floor {
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&mut self, seat: usize, entry: Entry, now: u64) -> Started {
-        let queue_limit = entry.extras().queue_limit(self.queue_timeout);
         let Entry {
             id,
             queued_at,
@@ -78,56 +100,64 @@ impl Floor {
             ticket,
             body,
         } = entry;
+        let queue_limit = Extras::of(&ticket).queue_limit(self.queue_timeout);
+        let consulted = ticket
+            .as_ref()
+            .filter(|ticket| ticket.is_consulted())
+            .cloned();
         // `now` may be the end of the worker's previous task.
         let started = now.max(queued_at);
-        self.seats
-            .tally(seat)
-            .queue_wait
-            .record_nanos(started - queued_at);
-        let running = Running {
+        let run_limit = run_limit(&ticket, self.run_timeout);
+        let (seat, tally) = self.seats.with_tally(seat);
+        // The seat is empty, and looking for something to drop would put the new value on the stack.
+        std::mem::forget(seat.running.replace(Running {
             id,
             origin,
             started,
-            anchor: None,
-            interrupted: None,
-            hooked: false,
-            ticket: ticket.clone(),
-        };
-        let run_limit = running.run_limit(self.run_timeout);
+            ticket,
+        }));
+        tally.queue_wait.record_nanos(started - queued_at);
         if run_limit != NEVER {
             self.watch_within(started, run_limit);
         }
-        let seat = &mut self.seats[seat];
-        seat.running = Some(running);
         Started {
             id,
             origin,
-            ticket,
+            ticket: consulted,
             body,
-            host: seat.host,
             expired: started - queued_at > queue_limit,
         }
     }
 
     /// Empties the seat and counts the outcome, unless the watchdog has.
-    #[inline]
-    pub(super) fn finish(&mut self, seat: usize, output: &Output, now: u64) -> Finished {
-        let abandoned = self.seats[seat].abandoned;
-        let running = self.seats[seat]
+    #[inline(always)]
+    pub(super) fn finish(&mut self, index: usize, output: &Output, now: u64) -> Finished {
+        let (seat, tally) = self.seats.with_tally(index);
+        let Running {
+            id,
+            started,
+            ticket,
+            ..
+        } = seat
             .running
             .take()
             .expect("only its own thread empties a seat");
+        let (interrupted, abandoned) = (seat.interrupted.take(), seat.abandoned);
         if !abandoned {
-            let tally = self.seats.tally(seat);
+            let ran_for = now.saturating_sub(started);
             tally.count(outcome(
-                running.interrupted.map(|(reason, _)| reason),
+                interrupted.map(|interruption| interruption.reason),
                 output,
             ));
-            tally
-                .run_time
-                .record_nanos(now.saturating_sub(running.started));
+            tally.run_time.record_nanos(ran_for);
+            self.pace.note_finish(ran_for, now);
         }
-        Finished { running, abandoned }
+        Finished {
+            id,
+            ticket,
+            interrupted,
+            abandoned,
+        }
     }
 }
 
@@ -141,75 +171,112 @@ impl Shared {
     /// The task of this pool that the calling thread is running.
     #[inline]
     pub(super) fn current(&self) -> Option<Current> {
-        let current = CURRENT.try_with(Cell::get).ok()??;
-        std::ptr::eq(current.pool, self).then_some(current)
+        Current::of(self)
     }
 
     /// Runs all of a task's own code, so that its time-out covers hooks and destructors too.
-    #[inline]
-    pub(super) fn run(&self, mut task: Started, signal: &Signal, output: &mut Output) {
-        let current = Current {
-            pool: self,
-            task: task.id,
-            host: task.host,
-        };
-        let outer = CURRENT.with(|slot| slot.replace(Some(current)));
-        let ticket = task.ticket.take();
-        match &Extras::of(&ticket).span {
-            None => self.run_with_hooks(task, &ticket, signal, output),
-            Some(span) => self.contain("the log subscriber", || {
-                in_span(span, || self.run_with_hooks(task, &ticket, signal, output));
-            }),
-        }
-        CURRENT.with(|slot| slot.set(outer));
-    }
-
-    #[inline]
-    fn run_with_hooks(
+    /// `host` is as in its seat.
+    #[inline(always)]
+    pub(super) fn run(
         &self,
         task: Started,
-        ticket: &Option<Arc<Ticket>>,
+        host: Option<usize>,
         signal: &Signal,
         output: &mut Output,
     ) {
         let Started {
             id,
             origin,
-            mut body,
+            ticket,
+            body,
             expired,
-            ..
         } = task;
-        let meta = || TaskMeta {
+        let outer = CURRENT.with(|slot| {
+            slot.replace(Some(Current {
+                pool: self,
+                task: id,
+                host,
+            }))
+        });
+        let meta = TaskMeta {
             id,
-            name: Extras::of(ticket).name.as_deref(),
+            name: Extras::of(&ticket).name.as_deref(),
             origin,
         };
-        let mut began = false;
-        if expired {
-            output.error = Some(TaskError::new(Outcome::QueueTimedOut, Stage::NotStarted));
-        } else if let Err(payload) = catch_unwind(AssertUnwindSafe(|| {
-            if let Some(before) = &self.hooks.before_task {
-                before(&meta());
+        let is_bare = ticket.is_none() && !expired && !self.hooks.has_task_hooks();
+        if is_bare {
+            call(output, |output| body.call(output));
+            if output.error.is_some() || signal.needs_reset() || signal.reason().is_some() {
+                self.wind_up(&meta, None, signal, output, None);
             }
-            began = true;
-            body.run(output);
-        })) {
-            output.error = Some(TaskError::panicked(payload));
+        } else {
+            self.run_in_full(&meta, ticket.as_ref(), body, expired, signal, output);
+            self.contain("the log subscriber", || drop(ticket));
         }
-        self.contain("a dropped task's destructor", || drop(body));
+        CURRENT.with(|slot| slot.set(outer));
+    }
 
+    fn run_in_full(
+        &self,
+        meta: &TaskMeta<'_>,
+        ticket: Option<&Arc<Ticket>>,
+        body: Body,
+        expired: bool,
+        signal: &Signal,
+        output: &mut Output,
+    ) {
+        let mut body = Some(body);
+        let mut run = || {
+            if expired {
+                output.error = Some(TaskError::new(Outcome::QueueTimedOut, Stage::NotStarted));
+            } else {
+                call(output, |output| {
+                    if let Some(before) = &self.hooks.before_task {
+                        before(meta);
+                    }
+                    if let Some(body) = body.take() {
+                        body.call(output);
+                    }
+                });
+            }
+            let after = self.hooks.after_task.as_ref().filter(|_| body.is_none());
+            self.contain("a dropped task's destructor", || drop(body.take()));
+            self.wind_up(meta, ticket, signal, output, after);
+        };
+        match ticket.and_then(|ticket| ticket.span()) {
+            None => run(),
+            Some(span) => {
+                self.contain("the log subscriber", || in_span(span, &mut run));
+                // The subscriber panicked before the task could start, which must not lose it.
+                if let Some(body) = body {
+                    self.run_in_full(meta, None, body, expired, signal, output);
+                }
+            }
+        }
+    }
+
+    /// What follows a task's body.
+    #[inline(never)]
+    fn wind_up(
+        &self,
+        meta: &TaskMeta<'_>,
+        ticket: Option<&Arc<Ticket>>,
+        signal: &Signal,
+        output: &mut Output,
+        after: Option<&AfterTask>,
+    ) {
         let interrupted = signal.reason();
         if interrupted.is_some() || output.error.is_some() {
-            self.log_failure(&meta(), interrupted, output);
+            self.log_failure(meta, interrupted, output);
         }
         if output.value.is_some()
-            && (interrupted.is_some() || ticket.as_ref().is_some_and(|t| t.is_detached()))
+            && (interrupted.is_some() || ticket.is_some_and(|ticket| ticket.is_detached()))
         {
             self.contain("a result's destructor", || drop(output.value.take()));
         }
-        if let Some(after) = self.hooks.after_task.as_ref().filter(|_| began) {
+        if let Some(after) = after {
             self.contain("the after-task hook", || {
-                after(&meta(), outcome(interrupted, output))
+                after(meta, outcome(interrupted, output))
             });
         }
         if signal.needs_reset() {
@@ -234,27 +301,40 @@ impl Shared {
     }
 
     /// Resolves the handle of a finished task. No lock may be held.
-    #[inline]
-    pub(super) fn deliver(&self, Finished { running, abandoned }: Finished, mut output: Output) {
-        if let Some((reason, _)) = running.interrupted {
-            let stage = if running.hooked {
+    #[inline(always)]
+    pub(super) fn deliver(&self, finished: Finished, output: &mut Output) {
+        let Finished {
+            id,
+            ticket,
+            interrupted,
+            abandoned,
+        } = finished;
+        if let Some(Interruption { reason, hooked, .. }) = interrupted {
+            let stage = if hooked {
                 Stage::Hooked
             } else {
                 Stage::Returned
             };
             let error = Output::error(TaskError::new(reason.into(), stage));
-            let overruled = std::mem::replace(&mut output, error);
+            let overruled = std::mem::replace(output, error);
             self.contain("a result's destructor", || drop(overruled));
         }
-        match running.ticket {
+        match ticket {
             Some(ticket) if abandoned => self.contain("a task's observer", move || {
                 if let Some(observer) = ticket.observer() {
-                    observer.released(running.id);
+                    observer.released(id);
                 }
             }),
-            Some(ticket) => self.resolve(running.id, ticket, output),
-            None => self.contain("a panic payload's destructor", || drop(output)),
+            Some(ticket) => self.resolve(id, ticket, output),
+            None => self.contain("a panic payload's destructor", || drop(output.error.take())),
         }
+    }
+}
+
+#[inline(always)]
+fn call(output: &mut Output, task: impl FnOnce(&mut Output)) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| task(output))) {
+        output.error = Some(TaskError::panicked(payload));
     }
 }
 

@@ -3,8 +3,9 @@
 //! Each worker has a seat for life. A task that runs on its submitter's or joiner's thread is a
 //! guest, and has a seat only while it runs.
 
+use super::extras::Extras;
 use super::stats::Tally;
-use super::ticket::{Extras, Ticket};
+use super::ticket::Ticket;
 use super::{TaskId, TaskInfo};
 use crate::interrupt::{Reason, Signal};
 use crossbeam_utils::CachePadded;
@@ -15,6 +16,9 @@ use std::time::{Duration, Instant};
 
 pub(super) struct Seat {
     pub(super) running: Option<Running>,
+    pub(super) interrupted: Option<Interruption>,
+    /// When a task started by the system's clock, which does not drift. Only the watchdog uses it.
+    pub(super) anchor: Option<(TaskId, Instant)>,
     pub(super) signal: Arc<Signal>,
     /// The seat of the worker whose thread this is: its own, for a worker. `None` for a guest on a
     /// thread that is not the pool's.
@@ -22,6 +26,11 @@ pub(super) struct Seat {
     /// The task's outcome has been counted, although its code has not returned.
     pub(super) abandoned: bool,
     thread_id: Option<u32>,
+    pub(super) is_worker: bool,
+}
+
+struct Row {
+    seat: Seat,
     /// Only a worker has one.
     tally: Option<Box<CachePadded<Tally>>>,
 }
@@ -30,31 +39,19 @@ pub(super) struct Running {
     pub(super) id: TaskId,
     pub(super) origin: &'static Location<'static>,
     pub(super) started: u64,
-    /// `started` on the system's clock, which does not drift. The watchdog fills it in.
-    pub(super) anchor: Option<Instant>,
-    pub(super) interrupted: Option<(Reason, u64)>,
-    /// The interrupt found a hook or a guarded socket or process to act on.
-    pub(super) hooked: bool,
+
     pub(super) ticket: Option<Arc<Ticket>>,
 }
 
-impl Running {
-    /// How long the task may run, given the pool's limit.
-    #[inline]
-    pub(super) fn run_limit(&self, pools: u64) -> u64 {
-        self.ticket
-            .as_ref()
-            .and_then(|ticket| ticket.timeout)
-            .map_or(pools, u64::from)
-    }
+#[derive(Clone, Copy)]
+pub(super) struct Interruption {
+    pub(super) reason: Reason,
+    pub(super) at: u64,
+    /// It found a hook or a guarded socket or process to act on.
+    pub(super) hooked: bool,
 }
 
 impl Seat {
-    #[inline]
-    pub(super) fn is_worker(&self) -> bool {
-        self.tally.is_some()
-    }
-
     pub(super) fn describe(&self, now: u64) -> Option<TaskInfo> {
         let running = self.running.as_ref()?;
         let extras = Extras::of(&running.ticket);
@@ -64,7 +61,7 @@ impl Seat {
             run: extras.run.clone(),
             origin: running.origin,
             age: Duration::from_nanos(now.saturating_sub(running.started)),
-            interrupted: running.interrupted.map(|(reason, _)| reason),
+            interrupted: self.interrupted.map(|interruption| interruption.reason),
             abandoned: self.abandoned,
             checkpoint: self.signal.checkpoint(),
             progress: self.signal.progress(),
@@ -77,7 +74,7 @@ impl Seat {
 
 #[derive(Default)]
 pub(super) struct Seats {
-    table: Slab<CachePadded<Seat>>,
+    table: Slab<CachePadded<Row>>,
     /// For guests, workers that have ended, and tasks that never ran.
     pub(super) common: Tally,
 }
@@ -87,18 +84,23 @@ impl Seats {
     pub(super) fn add_worker(&mut self, signal: Arc<Signal>) -> usize {
         let index = self.add_guest(signal, Some(self.table.vacant_key()));
         self.table[index].tally = Some(Box::default());
+        self[index].is_worker = true;
         index
     }
 
     pub(super) fn add_guest(&mut self, signal: Arc<Signal>, host: Option<usize>) -> usize {
-        self.table.insert(CachePadded::new(Seat {
+        let seat = Seat {
             running: None,
+            interrupted: None,
+            anchor: None,
             signal,
             host,
             abandoned: false,
             thread_id: os_thread_id(),
-            tally: None,
-        }))
+            is_worker: false,
+        };
+        self.table
+            .insert(CachePadded::new(Row { seat, tally: None }))
     }
 
     pub(super) fn remove(&mut self, index: usize) {
@@ -107,12 +109,13 @@ impl Seats {
         }
     }
 
-    #[inline]
-    pub(super) fn tally(&mut self, index: usize) -> &mut Tally {
-        match &mut self.table[index].tally {
-            Some(own) => own,
-            None => &mut self.common,
-        }
+    #[inline(always)]
+    pub(super) fn with_tally(&mut self, index: usize) -> (&mut Seat, &mut Tally) {
+        let Row { seat, tally } = &mut *self.table[index];
+        (
+            seat,
+            tally.as_deref_mut().map_or(&mut self.common, |own| own),
+        )
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -120,7 +123,7 @@ impl Seats {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &Seat)> {
-        self.table.iter().map(|(index, seat)| (index, &**seat))
+        self.table.iter().map(|(index, row)| (index, &row.seat))
     }
 
     /// The seats whose task has no outcome yet and that match `wanted`.
@@ -137,12 +140,12 @@ impl Seats {
     }
 
     pub(super) fn busy_workers(&self) -> usize {
-        self.occupied(|seat, _| seat.is_worker()).len()
+        self.occupied(|seat, _| seat.is_worker).len()
     }
 
     pub(super) fn total(&self) -> Tally {
         let mut total = self.common.clone();
-        for tally in self.iter().filter_map(|(_, seat)| seat.tally.as_ref()) {
+        for tally in self.table.iter().filter_map(|(_, row)| row.tally.as_ref()) {
             total.merge(tally);
         }
         total
@@ -154,14 +157,14 @@ impl std::ops::Index<usize> for Seats {
 
     #[inline]
     fn index(&self, index: usize) -> &Seat {
-        &self.table[index]
+        &self.table[index].seat
     }
 }
 
 impl std::ops::IndexMut<usize> for Seats {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut Seat {
-        &mut self.table[index]
+        &mut self.table[index].seat
     }
 }
 

@@ -136,8 +136,8 @@ impl Unstarted {
 
     /// Runs it on this thread and drops its result. Its handle has already resolved.
     pub fn run(mut self) {
-        if let Some(mut body) = self.body.take() {
-            body.run(&mut Output::default());
+        if let Some(body) = self.body.take() {
+            body.call(&mut Output::default());
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::effects::Effect;
 use super::hooks::Hooks;
+use super::pace::Pace;
 use super::queue::{Fifo, Ranked};
 use super::seats::Seats;
 use super::waiters::Waiters;
@@ -15,7 +16,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 pub(super) struct Shared {
     pub(super) name: Arc<str>,
     pub(super) hooks: Hooks,
-    pub(super) clock: Clock,
+    pub(super) clock: &'static Clock,
     pub(super) inbox: CachePadded<Mutex<Inbox>>,
     pub(super) floor: CachePadded<Mutex<Floor>>,
     /// How many accepted tasks no longer need a thread or a place in the queue. Written under the
@@ -40,6 +41,8 @@ pub(super) struct Inbox {
     pub(super) fast_limit: u64,
     /// Workers that are awake and will look at the queue again before they sleep.
     pub(super) searching: usize,
+    /// A copy of whether `Pace::lookout` is set.
+    pub(super) has_lookout: bool,
     /// Parked workers by seat. The last to park is woken first, so that spare ones time out.
     pub(super) sleepers: Vec<(usize, Thread)>,
 }
@@ -47,6 +50,7 @@ pub(super) struct Inbox {
 /// What a worker needs to finish one task and start the next, and everything that changes rarely.
 pub(super) struct Floor {
     pub(super) batch: Fifo,
+    pub(super) pace: Pace,
     pub(super) ranked: Ranked,
     pub(super) seats: Seats,
     /// Submitters that wait for room.
@@ -105,6 +109,7 @@ impl Shared {
     pub(super) fn new(name: String, settings: Settings, hooks: Hooks) -> Self {
         let mut floor = Floor {
             batch: Fifo::default(),
+            pace: Pace::default(),
             ranked: Ranked::new(NEVER),
             seats: Seats::default(),
             submitters: Waiters::default(),
@@ -131,7 +136,7 @@ impl Shared {
         Self {
             name: name.into(),
             hooks,
-            clock: Clock::new(),
+            clock: Clock::get(),
             inbox: CachePadded::new(Mutex::new(Inbox::default())),
             floor: CachePadded::new(Mutex::new(floor)),
             released: CachePadded::default(),
@@ -190,6 +195,9 @@ impl Shared {
             self.doorbell.store(inbox.accepted, Relaxed);
             return None;
         }
+        if inbox.has_lookout {
+            return None;
+        }
         let (_, thread) = inbox.sleepers.pop()?;
         inbox.searching += 1;
         Some(thread)
@@ -228,6 +236,7 @@ impl State<'_> {
     /// Restores rules 3 and 4 of the protocol after any change.
     #[inline]
     fn settle(&mut self) {
+        self.inbox.has_lookout = self.floor.pace.lookout.is_some();
         if self.has_ready() {
             self.effects
                 .extend(self.shared.summon_worker(self.inbox).map(Effect::Unpark));

@@ -2,6 +2,7 @@
 
 use super::effects::Effect;
 use super::entry::Entry;
+use super::seats::Interruption;
 use super::state::{Shared, State};
 use super::{Outcome, TaskId, nanos};
 use crate::interrupt::Reason;
@@ -27,20 +28,19 @@ impl State<'_> {
     pub(super) fn interrupt_seat(&mut self, seat: usize, reason: Reason) -> bool {
         let (now, grace) = (self.shared.clock.now(), self.floor.settings.grace);
         let seat = &mut self.floor.seats[seat];
-        let Some(running) = seat
-            .running
-            .as_mut()
-            .filter(|running| running.interrupted.is_none())
-        else {
+        if seat.interrupted.is_some() {
             return false;
-        };
+        }
         seat.signal.set_grace(grace);
-        running.interrupted = Some((reason, now));
+
         let wakeup = seat.signal.raise(reason);
-        running.hooked = wakeup.has_hooks();
+        seat.interrupted = Some(Interruption {
+            reason,
+            at: now,
+            hooked: wakeup.has_hooks(),
+        });
         self.effects.push(Effect::Interrupt(wakeup));
-        self.floor
-            .watch_within(now, nanos(self.floor.settings.grace));
+        self.floor.watch_within(now, nanos(grace));
         true
     }
 
@@ -68,7 +68,7 @@ impl State<'_> {
         else {
             return;
         };
-        let (ticket, is_worker) = (running.ticket.clone(), seat.is_worker());
+        let (ticket, is_worker) = (running.ticket.clone(), seat.is_worker);
         let outcome = task.interrupted.map_or(Outcome::TimedOut, Outcome::from);
         self.floor.seats.common.count(outcome);
         self.floor

@@ -2,8 +2,9 @@
 
 use super::admission::Request;
 use super::entry::Body;
+use super::extras::{Extras, Observer};
 use super::state::Shared;
-use super::ticket::{Extras, Observer, Ticket};
+use super::ticket::Ticket;
 use super::{Pool, Refusal, Rejected, Rejection, RunLabel, Task, TaskId, nanos};
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -232,23 +233,16 @@ impl<'a> TaskBuilder<'a> {
         self.when_room(task, fallible)
     }
 
-    #[inline]
+    #[inline(always)]
     fn capture_span(&mut self) {
         if LevelFilter::current() != LevelFilter::OFF {
-            let span = tracing::Span::current();
-            if !span.is_none() {
-                self.extras().span = Some(span);
-            }
+            self.extras = with_current_span(self.extras.take());
         }
     }
 
-    #[inline]
-    fn ticket(&mut self, has_handle: bool) -> Arc<Ticket> {
-        let parent = self
-            .pool
-            .current()
-            .map_or(TaskId(0), |current| current.task);
-        Ticket::new(self.timeout, parent, self.extras.take(), has_handle)
+    #[inline(always)]
+    fn ticket<T>(&mut self) -> Arc<Ticket> {
+        Ticket::issue::<T>(self.pool, self.timeout, self.extras.take())
     }
 
     #[inline]
@@ -260,23 +254,23 @@ impl<'a> TaskBuilder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn without_handle<F: Send>(mut self, task: F, erase: impl Erase<F>) -> Result<(), Rejected<F>> {
         self.capture_span();
-        let ticket = (self.timeout.is_some() || self.extras.is_some()).then(|| self.ticket(false));
+        let ticket = (self.timeout.is_some() || self.extras.is_some()).then(|| self.ticket::<()>());
         self.admit(ticket, task, erase).map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_handle<F: Send, T: 'static>(
         mut self,
         task: F,
         erase: impl Erase<F>,
     ) -> Result<Task<T>, Rejected<F>> {
         self.capture_span();
-        let ticket = self.ticket(true);
+        let ticket = self.ticket::<T>();
         let id = self.admit(Some(ticket.clone()), task, erase)?;
-        Ok(Task::new(id, ticket, self.pool.clone()))
+        Ok(Task::new(id, ticket))
     }
 
     async fn when_room<F: Send, T: 'static>(
@@ -285,7 +279,7 @@ impl<'a> TaskBuilder<'a> {
         erase: impl Erase<F>,
     ) -> Result<Task<T>, Rejected<F>> {
         self.capture_span();
-        let ticket = self.ticket(true);
+        let ticket = self.ticket::<T>();
         let mut request = self.request(Some(ticket.clone()));
         let id = match self.pool.admit_quickly(&mut request, task, erase) {
             Ok(id) => id,
@@ -298,10 +292,10 @@ impl<'a> TaskBuilder<'a> {
                 admitted.map_err(|reason| self.rejected(reason, take(&mut task)))?
             }
         };
-        Ok(Task::new(id, ticket, self.pool.clone()))
+        Ok(Task::new(id, ticket))
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit<F: Send>(
         &self,
         ticket: Option<Arc<Ticket>>,
@@ -329,6 +323,14 @@ impl fmt::Debug for TaskBuilder<'_> {
             .field("pool", &self.pool.name)
             .finish_non_exhaustive()
     }
+}
+
+fn with_current_span(mut extras: Option<Box<Extras>>) -> Option<Box<Extras>> {
+    let span = tracing::Span::current();
+    if !span.is_none() {
+        extras.get_or_insert_with(|| Box::new(Extras::NONE)).span = Some(span);
+    }
+    extras
 }
 
 /// Turns the user's closure into a [`Body`].

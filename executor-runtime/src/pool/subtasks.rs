@@ -1,6 +1,6 @@
 //! Finding a job run's sub-tasks by their label, so that a run need not keep a list of them.
 
-use super::ticket::Extras;
+use super::extras::Extras;
 use super::{Pool, TaskId};
 use crate::interrupt::Reason;
 

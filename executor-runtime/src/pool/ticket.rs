@@ -1,99 +1,47 @@
 //! What a task shares with its handle: its options, and the place where its result is left.
+//!
+//! Allocating and freeing a ticket costs as much as the rest of a task, so a thread keeps the
+//! tickets of the tasks it has joined and uses them again.
 
+use super::TaskId;
 use super::entry::Output;
-use super::{TaskError, TaskId};
-use crate::sync::{AtomicBool, Mutex};
-use std::borrow::Cow;
-use std::sync::Arc;
+use super::extras::{Extras, Observer};
+use super::raw::prefetch_for_write;
+use super::state::Shared;
+use crate::sync::{self, AtomicBool, AtomicU64, Mutex};
+use std::cell::RefCell;
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-/// The job run that a task belongs to.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RunLabel {
-    /// The job's name.
-    pub job: Arc<str>,
-    /// The run's id.
-    pub run: u64,
+/// At most 256 KiB a thread, and only as many as it has had handles at once.
+const MAX_SPARES: usize = 2048;
+/// How many tickets ahead a joiner asks for cache lines.
+const LOOK_AHEAD: usize = 6;
+
+sync::thread_local! {
+    static SPARES: RefCell<Vec<Arc<Ticket>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Is told how accepted tasks end. The calls come from a worker, the watchdog or a cancelling
-/// thread, with no pool lock held, and must be quick. They may come before `submit` has returned.
-pub(crate) trait Observer: Send + Sync {
-    /// Called once, after the outcome is counted and before the handle resolves.
-    fn ended(&self, id: TaskId, error: Option<&TaskError>);
-
-    /// Called when an abandoned task returns at last. It can overtake `ended`.
-    fn released(&self, _id: TaskId) {}
-
-    /// Why its tasks are to be stopped, if they are. Unlike the others, this is called under the locks.
-    fn halted(&self) -> Option<crate::interrupt::Reason> {
-        None
-    }
-}
-
-/// The rarer options, boxed to keep a ticket small.
-pub(super) struct Extras {
-    pub(super) name: Option<Cow<'static, str>>,
-    pub(super) run: Option<RunLabel>,
-    pub(super) span: Option<tracing::Span>,
-    pub(super) observer: Option<Arc<dyn Observer>>,
-    pub(super) priority: i32,
-    pub(super) key: Option<u64>,
-    /// In nanoseconds.
-    pub(super) queue_timeout: Option<u64>,
-    pub(super) guaranteed: bool,
-}
-
-impl Extras {
-    pub(super) const NONE: Self = Self {
-        name: None,
-        run: None,
-        span: None,
-        observer: None,
-        priority: 0,
-        key: None,
-        queue_timeout: None,
-        guaranteed: false,
-    };
-
-    #[inline]
-    pub(super) fn of(ticket: &Option<Arc<Ticket>>) -> &Self {
-        static NONE: Extras = Extras::NONE;
-        ticket
-            .as_ref()
-            .and_then(|ticket| ticket.extras.as_deref())
-            .unwrap_or(&NONE)
-    }
-
-    /// Whether the task needs more than first in, first out.
-    #[inline]
-    pub(super) fn is_ranked(&self) -> bool {
-        self.priority != 0 || self.key.is_some() || self.queue_timeout.is_some() || self.guaranteed
-    }
-
-    /// How long the task may wait, given the pool's limit.
-    #[inline]
-    pub(super) fn queue_limit(&self, pools: u64) -> u64 {
-        if self.guaranteed {
-            super::NEVER
-        } else {
-            self.queue_timeout.unwrap_or(pools)
-        }
-    }
-}
-
+/// The atomics without an ordering of their own are written before the task is queued, and read
+/// after it has been taken from the queue under a lock.
 pub(super) struct Ticket {
     /// Stored with `Release` once `slot` holds the output, so that a joiner can spin on it.
     finished: AtomicBool,
     /// Nobody will take the output. A hint, so that the worker can drop it in the task's own time.
     detached: AtomicBool,
+    result_needs_drop: AtomicBool,
     slot: Mutex<Slot>,
-    /// The task's own run time-out in nanoseconds.
-    pub(super) timeout: Option<std::num::NonZeroU64>,
-    /// The task of the same pool that submitted this one, or id 0.
-    pub(super) parent: TaskId,
+    /// The task's own run time-out in nanoseconds, or 0.
+    timeout: AtomicU64,
+    /// The task of the same pool that submitted this one, or 0.
+    parent: AtomicU64,
+    /// The address of a ticket that is likely to be joined soon after this one. Never followed.
+    upcoming: AtomicU64,
     extras: Option<Box<Extras>>,
+    /// Weak, so that a spare ticket keeps no pool's hooks or queue alive.
+    pub(super) pool: Weak<Shared>,
 }
 
 #[derive(Default)]
@@ -102,22 +50,126 @@ struct Slot {
     waker: Option<Waker>,
 }
 
+/// How long a task may run, given the pool's limit.
+#[inline]
+pub(super) fn run_limit(ticket: &Option<Arc<Ticket>>, pools: u64) -> u64 {
+    let own = ticket
+        .as_ref()
+        .and_then(|ticket| NonZeroU64::new(ticket.timeout.load(Relaxed)));
+    own.map_or(pools, u64::from)
+}
+
 impl Ticket {
-    #[inline]
-    pub(super) fn new(
-        timeout: Option<std::num::NonZeroU64>,
-        parent: TaskId,
+    /// A ticket for a task that returns a `T`.
+    #[inline(always)]
+    pub(super) fn issue<T>(
+        pool: &Arc<Shared>,
+        timeout: Option<NonZeroU64>,
         extras: Option<Box<Extras>>,
-        has_handle: bool,
     ) -> Arc<Self> {
+        let spare = if extras.is_none() {
+            Self::take_spare()
+        } else {
+            None
+        };
+        let ticket = match spare {
+            Some(spare) if spare.pool.as_ptr() == Arc::as_ptr(pool) => spare,
+            _ => Self::allocate(pool, extras),
+        };
+        ticket.finished.store(false, Relaxed);
+        ticket
+            .result_needs_drop
+            .store(std::mem::needs_drop::<T>(), Relaxed);
+        ticket.timeout.store(timeout.map_or(0, u64::from), Relaxed);
+        ticket
+            .parent
+            .store(pool.current().map_or(0, |current| current.task.0), Relaxed);
+        ticket
+    }
+
+    fn allocate(pool: &Arc<Shared>, extras: Option<Box<Extras>>) -> Arc<Self> {
         Arc::new(Self {
-            finished: AtomicBool::new(false),
-            detached: AtomicBool::new(!has_handle),
+            finished: AtomicBool::default(),
+            detached: AtomicBool::default(),
+            result_needs_drop: AtomicBool::default(),
             slot: Mutex::new(Slot::default()),
-            timeout,
-            parent,
+            timeout: AtomicU64::default(),
+            parent: AtomicU64::default(),
+            upcoming: AtomicU64::default(),
             extras,
+            pool: Arc::downgrade(pool),
         })
+    }
+
+    #[inline]
+    fn take_spare() -> Option<Arc<Self>> {
+        let take = |spares: &RefCell<Vec<Arc<Self>>>| {
+            let mut spares = spares.borrow_mut();
+            let spare = spares.pop()?;
+            let upcoming = spares
+                .iter()
+                .nth_back(LOOK_AHEAD)
+                .map_or(0, |ticket| Arc::as_ptr(ticket).addr());
+            spare.upcoming.store(upcoming as u64, Relaxed);
+            spare.prefetch_upcoming();
+            Some(spare)
+        };
+        SPARES.try_with(take).ok()?
+    }
+
+    /// Keeps a ticket whose task has returned and whose output has been taken. The worker may not
+    /// have dropped its reference yet, but it will not look inside again.
+    #[inline]
+    pub(super) fn recycle(self: Arc<Self>) {
+        if self.extras.is_none() {
+            let _unless_the_thread_is_ending = SPARES.try_with(|spares| {
+                let mut spares = spares.borrow_mut();
+                if spares.len() < MAX_SPARES {
+                    spares.push(self);
+                }
+            });
+        }
+    }
+
+    /// Asks for the cache lines of the ticket at `address` and of its reference counts.
+    #[inline]
+    pub(super) fn prefetch(address: usize) {
+        let start = address.wrapping_sub(2 * size_of::<usize>());
+        for address in [
+            start,
+            start.wrapping_add(64),
+            address + size_of::<Self>() - 1,
+        ] {
+            prefetch_for_write(address);
+        }
+    }
+
+    #[inline]
+    pub(super) fn prefetch_upcoming(&self) {
+        if let upcoming @ 1.. = self.upcoming.load(Relaxed) {
+            Self::prefetch(upcoming as usize);
+        }
+    }
+
+    #[inline]
+    pub(super) fn extras(&self) -> Option<&Extras> {
+        self.extras.as_deref()
+    }
+
+    #[inline]
+    pub(super) fn has_extras(&self) -> bool {
+        self.extras.is_some()
+    }
+
+    /// Whether the worker needs the ticket while the task runs: for its extras, or to see if a
+    /// result with a destructor is still wanted.
+    #[inline]
+    pub(super) fn is_consulted(&self) -> bool {
+        self.has_extras() || self.result_needs_drop.load(Relaxed)
+    }
+
+    pub(super) fn parent(&self) -> TaskId {
+        TaskId(self.parent.load(Relaxed))
     }
 
     #[inline]
@@ -125,6 +177,7 @@ impl Ticket {
         self.finished.load(Acquire)
     }
 
+    #[inline]
     pub(super) fn detach(&self) {
         self.detached.store(true, Relaxed);
     }
@@ -134,6 +187,11 @@ impl Ticket {
         self.detached.load(Relaxed)
     }
 
+    pub(super) fn span(&self) -> Option<&tracing::Span> {
+        self.extras.as_ref()?.span.as_ref()
+    }
+
+    #[inline]
     pub(super) fn observer(&self) -> Option<&dyn Observer> {
         self.extras.as_ref()?.observer.as_deref()
     }
@@ -141,9 +199,9 @@ impl Ticket {
     /// Leaves the output and returns the waker to call. Only whoever counted the outcome calls it.
     #[inline]
     #[must_use]
-    pub(super) fn resolve(&self, output: Output) -> Option<Waker> {
+    pub(super) fn resolve(&self, output: &mut Output) -> Option<Waker> {
         let mut slot = self.slot.lock();
-        slot.output = output;
+        std::mem::swap(&mut slot.output, output);
         self.finished.store(true, Release);
         slot.waker.take()
     }

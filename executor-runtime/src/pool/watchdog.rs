@@ -1,7 +1,9 @@
 //! The thread that enforces a pool's time-outs. It sleeps until something is due.
 
 use super::entry::{Body, Entry};
+use super::seats::Interruption;
 use super::state::{Floor, Phase, Shared, State};
+use super::ticket::run_limit;
 use super::{NEVER, Outcome, nanos};
 use crate::interrupt::Reason;
 use crate::sync;
@@ -84,26 +86,29 @@ impl State<'_> {
         let mut next = NEVER;
         for index in self.floor.seats.occupied(|_, _| true) {
             let seat = &mut self.floor.seats[index];
-            let Some(running) = seat.running.as_mut().filter(|_| !seat.abandoned) else {
+            let Some(running) = seat.running.as_ref().filter(|_| !seat.abandoned) else {
                 continue;
             };
-            let limit = running.run_limit(self.floor.run_timeout);
-            let left = match running.interrupted {
-                Some((_, at)) => grace.saturating_sub(now.saturating_sub(at)),
+            let limit = run_limit(&running.ticket, self.floor.run_timeout);
+            let left = match seat.interrupted {
+                Some(Interruption { at, .. }) => grace.saturating_sub(now.saturating_sub(at)),
                 None if limit == NEVER => continue,
                 None => {
                     // A thousandth short, which exceeds the drift, so that no time-out fires early.
                     let age =
                         Duration::from_nanos(now.saturating_sub(running.started) / 1000 * 999);
-                    let anchor = *running
-                        .anchor
-                        .get_or_insert(system_now.checked_sub(age).unwrap_or(system_now));
+                    let known = seat.anchor.filter(|&(id, _)| id == running.id);
+                    let first_seen = (
+                        running.id,
+                        system_now.checked_sub(age).unwrap_or(system_now),
+                    );
+                    let (_, anchor) = *seat.anchor.insert(known.unwrap_or(first_seen));
                     limit.saturating_sub(nanos(system_now - anchor))
                 }
             };
-            match running.interrupted {
+            match seat.interrupted {
                 _ if left > 0 => next = next.min(now.saturating_add(left)),
-                Some((reason, _)) => self.abandon_thread(index, reason),
+                Some(Interruption { reason, .. }) => self.abandon_thread(index, reason),
                 None => {
                     self.interrupt_seat(index, Reason::TimedOut);
                     next = next.min(now.saturating_add(grace));

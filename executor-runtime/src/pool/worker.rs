@@ -4,7 +4,7 @@ use super::effects::Effect;
 use super::entry::Output;
 use super::run::{Finished, Started};
 use super::state::{Floor, Phase, Shared, State};
-use super::{SPIN, TaskId, nanos};
+use super::{SPIN, TaskId, nanos, pace};
 use crate::interrupt::Signal;
 use crate::sync::{self, MutexGuard};
 use std::sync::Arc;
@@ -24,11 +24,23 @@ pub(super) fn work(shared: &Arc<Shared>, first: Option<TaskId>) {
         seat,
         signal,
         first,
+        spin: SPIN,
     };
     worker.serve();
     Signal::replace_current(None);
     shared.run_hook("the worker-end hook", &shared.hooks.worker_end);
     shared.transact(|state| state.floor.leaving -= 1);
+}
+
+impl Floor {
+    /// Whether the worker in `seat` may take the head of the batch without more thought.
+    #[inline]
+    fn has_next_for(&self, seat: usize, now: u64) -> bool {
+        !self.batch.is_empty()
+            && !self.ranked.has_ready()
+            && !self.has_surplus()
+            && !self.pace.is_crowded(seat, now)
+    }
 }
 
 fn fresh_signal(shared: &Shared) -> Arc<Signal> {
@@ -42,6 +54,8 @@ struct Worker<'a> {
     seat: usize,
     signal: Arc<Signal>,
     first: Option<TaskId>,
+    /// How long to spin when the queue is next empty.
+    spin: Duration,
 }
 
 /// What a worker was doing before it looked at the queue.
@@ -64,40 +78,59 @@ enum Step {
 impl<'a> Worker<'a> {
     fn serve(&mut self) -> Option<()> {
         let shared = self.shared;
-        let mut task = self.search(shared.floor.lock())?;
+        let mut floor = shared.floor.lock();
+        // Empty again after each delivery.
+        let mut output = Output::default();
         loop {
-            let mut output = Output::default();
-            shared.run(task, &self.signal, &mut output);
-            let mut now = shared.clock.now();
+            let task = self.search(floor)?;
+            shared.run(task, Some(self.seat), &self.signal, &mut output);
+            floor = self.work_through_batch(&mut output)?;
+        }
+    }
 
-            // In the common case, one task ends and the next starts under a single lock.
+    /// Finishes the task that has just run, and goes on while the floor lock alone yields another.
+    /// Returns with that lock held, or `None` if this worker was replaced.
+    fn work_through_batch(&mut self, output: &mut Output) -> Option<MutexGuard<'a, Floor>> {
+        let shared = self.shared;
+        loop {
+            let mut now = shared.clock.now();
             let mut floor = shared.floor.lock();
-            let finished = floor.finish(self.seat, &output, now);
-            if finished.is_silent(&output) && floor.submitters.is_empty() {
+            let finished = floor.finish(self.seat, output, now);
+            // In the common case, one task ends and the next starts under a single lock.
+            let mut undelivered = None;
+            if finished.is_routine(output)
+                && !floor.owes_submitters()
+                && floor.has_next_for(self.seat, now)
+            {
                 shared.release(&mut floor);
+                undelivered = finished.into_ticket();
             } else {
                 floor = self.hand_over(floor, finished, output)?;
-                now = shared.clock.now();
-            }
-            let in_turn = !floor.ranked.has_ready() && !floor.has_surplus();
-            task = match in_turn.then(|| floor.batch.pop()).flatten() {
-                Some(entry) => {
-                    let task = floor.start(self.seat, entry, now);
-                    drop(floor);
-                    task
+                if floor.batch.is_empty() {
+                    return Some(floor);
                 }
-                None => self.search(floor)?,
-            };
+                now = shared.clock.now();
+                if !floor.has_next_for(self.seat, now) {
+                    return Some(floor);
+                }
+            }
+            floor.pace.leader = self.seat;
+            let entry = floor.batch.pop();
+            let task = floor.start(self.seat, entry, now);
+            drop(floor);
+            if let Some(ticket) = undelivered {
+                shared.resolve_handle(ticket, output);
+            }
+            shared.run(task, Some(self.seat), &self.signal, output);
         }
     }
 
     /// Passes on the finished task's place, key and result. `None` if this worker was replaced.
-    #[inline]
     fn hand_over(
         &mut self,
         mut floor: MutexGuard<'a, Floor>,
         finished: Finished,
-        output: Output,
+        output: &mut Output,
     ) -> Option<MutexGuard<'a, Floor>> {
         let shared = self.shared;
         if finished.was_abandoned() {
@@ -117,7 +150,10 @@ impl<'a> Worker<'a> {
             shared.inbox.lock().fast_limit = floor.fast_limit();
         }
         shared.release(&mut floor);
-        let submitter = floor.submitters.pop();
+        let submitter = floor
+            .owes_submitters()
+            .then(|| floor.submitters.pop())
+            .flatten();
         drop(floor);
         shared.deliver(finished, output);
         if let Some(waker) = submitter {
@@ -131,17 +167,28 @@ impl<'a> Worker<'a> {
         let shared = self.shared;
         let mut was = Was::Working;
         let mut now = shared.clock.now();
+        if floor.batch.is_empty()
+            && let Some(pause) = floor.pace.pause_before_refill(now)
+        {
+            drop(floor);
+            shared.clock.spin_until(pause, || false);
+            floor = shared.floor.lock();
+            now = shared.clock.now();
+        }
         let idle_since = now;
         loop {
             let idle = now.saturating_sub(idle_since);
             match shared.transact_from(floor, |state| self.next_step(state, was, now, idle)) {
-                Step::Run(task) => return Some(task),
+                Step::Run(task) => {
+                    self.spin = pace::spin_after(idle);
+                    return Some(task);
+                }
                 Step::Leave => return None,
                 Step::Spin { doorbell } => {
                     was = Was::Spinning;
                     shared
                         .clock
-                        .spin_until(SPIN, || shared.doorbell.load(Relaxed) != doorbell);
+                        .spin_until(self.spin, || shared.doorbell.load(Relaxed) != doorbell);
                 }
                 Step::Sleep(limit) => {
                     was = Was::Sleeping;
@@ -165,6 +212,10 @@ impl<'a> Worker<'a> {
                 None => state.inbox.searching -= 1,
             },
         }
+        if state.floor.pace.lookout == Some(self.seat) {
+            state.floor.pace.lookout = None;
+        }
+        state.wake_submitters_for_room();
         let first = self.first.take().and_then(|id| {
             state.floor.reserved.retain(|&reserved| reserved != id);
             state.take_if(id, |_| true)
@@ -172,8 +223,20 @@ impl<'a> Worker<'a> {
         if first.is_none() && state.floor.has_surplus() {
             return self.leave(state);
         }
-        match first.or_else(|| state.take_next()) {
-            Some(entry) => Step::Run(state.floor.start(self.seat, entry, now)),
+        if first.is_none() && state.has_ready() && state.floor.pace.is_crowded(self.seat, now) {
+            state.inbox.sleepers.insert(0, (self.seat, sync::current()));
+            let lookout = *state.floor.pace.lookout.get_or_insert(self.seat);
+            return Step::Sleep(Some(if lookout == self.seat {
+                pace::LOOKOUT_NAP
+            } else {
+                SHRINK_AFTER
+            }));
+        }
+        match first.or_else(|| state.take_next(now)) {
+            Some(entry) => {
+                state.floor.pace.leader = self.seat;
+                Step::Run(state.floor.start(self.seat, entry, now))
+            }
             None => self.rest(state, was, idle),
         }
     }
@@ -193,6 +256,7 @@ impl<'a> Worker<'a> {
                 doorbell: self.shared.doorbell.load(Relaxed),
             };
         }
+        state.floor.pace.lookout = None;
         // The waiters that were woken may all have wanted a key that is in use.
         state.wake_submitters();
         if idle >= nanos(SHRINK_AFTER) {

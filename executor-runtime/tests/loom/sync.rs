@@ -78,8 +78,8 @@ pub(crate) fn spawn(
 pub(crate) struct Clock;
 
 impl Clock {
-    pub(crate) fn new() -> Self {
-        Self
+    pub(crate) fn get() -> &'static Self {
+        &Self
     }
 
     pub(crate) fn now(&self) -> u64 {

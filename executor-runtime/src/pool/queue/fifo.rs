@@ -1,11 +1,17 @@
 //! First in, first out, with removal by id.
 
-use crate::pool::TaskId;
-use crate::pool::entry::Entry;
+use crate::pool::entry::{Body, Entry};
+use crate::pool::raw::prefetch_for_write;
+use crate::pool::ticket::Ticket;
+use crate::pool::{NEVER, TaskId};
 use std::collections::VecDeque;
+use std::panic::Location;
+use std::sync::Arc;
 
-/// The room a buffer keeps when the pool is idle: about 300 KB.
+/// The room a buffer keeps when the pool is idle: 256 KiB.
 const KEPT_SLOTS: usize = 4096;
+/// How many slots ahead a cache line is asked for, so that it arrives in time.
+const LOOK_AHEAD: usize = 8;
 
 /// Entries in the order of their ids. One removed from the middle leaves a gap, so that removal
 /// moves nothing; the first slot is never a gap.
@@ -15,32 +21,30 @@ pub(in crate::pool) struct Fifo {
     gaps: usize,
 }
 
-enum Slot {
-    Live(Entry),
-    Gap(TaskId),
-}
+/// Exactly one cache line. A gap is a dummy entry and not an enum's variant, which would have the
+/// compiler copy entries in pieces that the processor cannot forward.
+#[repr(align(64))]
+struct Slot(Entry);
+
+const _: () = assert!(size_of::<Slot>() == 64);
 
 impl Slot {
-    #[inline]
-    fn entry(&self) -> Option<&Entry> {
-        match self {
-            Self::Live(entry) => Some(entry),
-            Self::Gap(_) => None,
-        }
+    fn gap(id: TaskId) -> Self {
+        Self(Entry {
+            id,
+            queued_at: NEVER,
+            origin: Location::caller(),
+            ticket: None,
+            body: Body::new(|_| ()),
+        })
     }
 
-    #[inline]
-    fn into_entry(self) -> Option<Entry> {
-        match self {
-            Self::Live(entry) => Some(entry),
-            Self::Gap(_) => None,
-        }
+    fn entry(&self) -> Option<&Entry> {
+        (self.0.queued_at != NEVER).then_some(&self.0)
     }
 
     fn id(&self) -> TaskId {
-        match self {
-            Self::Live(Entry { id, .. }) | Self::Gap(id) => *id,
-        }
+        self.0.id
     }
 }
 
@@ -51,17 +55,41 @@ impl Fifo {
     }
 
     #[inline]
-    pub(in crate::pool) fn push(&mut self, entry: Entry) {
-        self.slots.push_back(Slot::Live(entry));
+    pub(in crate::pool) fn len(&self) -> usize {
+        self.slots.len() - self.gaps
     }
 
-    #[inline]
-    pub(in crate::pool) fn pop(&mut self) -> Option<Entry> {
-        let entry = self.slots.pop_front()?.into_entry();
-        if self.gaps > 0 {
-            self.close_gaps();
+    #[inline(always)]
+    pub(in crate::pool) fn push(&mut self, entry: Entry) {
+        // Unlike `push_back`, this is inlined, so the entry is built in its slot.
+        self.slots.extend(std::iter::once(Slot(entry)));
+        if let Some(last) = self.slots.back() {
+            prefetch_for_write(std::ptr::from_ref(last).wrapping_add(LOOK_AHEAD).addr());
         }
-        entry
+    }
+
+    #[inline(always)]
+    pub(in crate::pool) fn pop(&mut self) -> Entry {
+        if self.gaps > 0 {
+            self.close_gaps_behind_head();
+        }
+        if let Some(ticket) = self
+            .slots
+            .get(LOOK_AHEAD)
+            .and_then(|slot| slot.0.ticket.as_ref())
+        {
+            Ticket::prefetch(Arc::as_ptr(ticket).addr());
+        }
+        self.slots.pop_front().expect("the caller saw an entry").0
+    }
+
+    /// Done before a pop, not after, so that the entry can stay in registers.
+    #[cold]
+    fn close_gaps_behind_head(&mut self) {
+        if let Some(head) = self.slots.pop_front() {
+            self.close_gaps();
+            self.slots.push_front(head);
+        }
     }
 
     pub(in crate::pool) fn iter(&self) -> impl Iterator<Item = &Entry> {
@@ -82,8 +110,10 @@ impl Fifo {
     }
 
     pub(in crate::pool) fn remove(&mut self, id: TaskId) -> Option<Entry> {
-        let index = self.position(id)?;
-        let entry = std::mem::replace(&mut self.slots[index], Slot::Gap(id)).into_entry()?;
+        let index = self
+            .position(id)
+            .filter(|&index| self.slots[index].entry().is_some())?;
+        let Slot(entry) = std::mem::replace(&mut self.slots[index], Slot::gap(id));
         self.gaps += 1;
         self.close_gaps();
         Some(entry)

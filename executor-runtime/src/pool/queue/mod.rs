@@ -48,9 +48,10 @@ impl State<'_> {
 
     /// Takes the task that should start next.
     #[inline]
-    pub(super) fn take_next(&mut self) -> Option<Entry> {
+    pub(super) fn take_next(&mut self, now: u64) -> Option<Entry> {
         if self.floor.batch.is_empty() && !self.inbox.arrivals.is_empty() {
             std::mem::swap(&mut self.floor.batch, &mut self.inbox.arrivals);
+            self.floor.pace.note_refill(self.floor.batch.len(), now);
         }
         if self.floor.ranked.has_ready() {
             let best = self.floor.ranked.ready().next()?;
@@ -58,7 +59,7 @@ impl State<'_> {
                 return self.floor.ranked.take(best.1);
             }
         }
-        self.floor.batch.pop()
+        (!self.floor.batch.is_empty()).then(|| self.floor.batch.pop())
     }
 
     fn remove_plain(&mut self, id: TaskId) -> Option<Entry> {

@@ -1,0 +1,82 @@
+//! A task's rarer options.
+
+use super::ticket::Ticket;
+use super::{TaskError, TaskId};
+use crate::interrupt::Reason;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+/// The job run that a task belongs to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunLabel {
+    /// The job's name.
+    pub job: Arc<str>,
+    /// The run's id.
+    pub run: u64,
+}
+
+/// Is told how accepted tasks end. The calls come from a worker, the watchdog or a cancelling
+/// thread, with no pool lock held, and must be quick. They may come before `submit` has returned.
+pub(crate) trait Observer: Send + Sync {
+    /// Called once, after the outcome is counted and before the handle resolves.
+    fn ended(&self, id: TaskId, error: Option<&TaskError>);
+
+    /// Called when an abandoned task returns at last. It can overtake `ended`.
+    fn released(&self, _id: TaskId) {}
+
+    /// Why its tasks are to be stopped, if they are. Unlike the others, this is called under the locks.
+    fn halted(&self) -> Option<Reason> {
+        None
+    }
+}
+
+/// The rarer options, boxed to keep a ticket small.
+pub(super) struct Extras {
+    pub(super) name: Option<Cow<'static, str>>,
+    pub(super) run: Option<RunLabel>,
+    pub(super) span: Option<tracing::Span>,
+    pub(super) observer: Option<Arc<dyn Observer>>,
+    pub(super) priority: i32,
+    pub(super) key: Option<u64>,
+    /// In nanoseconds.
+    pub(super) queue_timeout: Option<u64>,
+    pub(super) guaranteed: bool,
+}
+
+impl Extras {
+    pub(super) const NONE: Self = Self {
+        name: None,
+        run: None,
+        span: None,
+        observer: None,
+        priority: 0,
+        key: None,
+        queue_timeout: None,
+        guaranteed: false,
+    };
+
+    #[inline]
+    pub(super) fn of(ticket: &Option<Arc<Ticket>>) -> &Self {
+        static NONE: Extras = Extras::NONE;
+        ticket
+            .as_ref()
+            .and_then(|ticket| ticket.extras())
+            .unwrap_or(&NONE)
+    }
+
+    /// Whether the task needs more than first in, first out.
+    #[inline]
+    pub(super) fn is_ranked(&self) -> bool {
+        self.priority != 0 || self.key.is_some() || self.queue_timeout.is_some() || self.guaranteed
+    }
+
+    /// How long the task may wait, given the pool's limit.
+    #[inline]
+    pub(super) fn queue_limit(&self, pools: u64) -> u64 {
+        if self.guaranteed {
+            super::NEVER
+        } else {
+            self.queue_timeout.unwrap_or(pools)
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Keeping threads out of each other's way during a stream of tiny tasks.
+//!
+//! Moving a lock between cores takes longer than such a task, so a second worker slows the first,
+//! and every wake-up costs a hundred tasks. While the stream lasts, one worker (the leader) runs it
+//! and the others sleep. One of those (the lookout) checks at short intervals that the leader has
+//! not stopped in a long task. With tasks of ordinary length none of this comes into play.
+
+use super::effects::Effect;
+use super::state::{Floor, State};
+use super::{SPIN, nanos};
+use std::time::Duration;
+
+/// A task shorter than this is tiny. In nanoseconds, like the constants below.
+const TINY: u64 = 150;
+/// The credit at which tasks count as a stream: a few hundred tiny ones in a row.
+const STREAM_CREDIT: u64 = 30_000;
+/// A leader that has finished nothing for this long is taken to be in a long task.
+const STALLED: u64 = 20_000;
+/// A batch of several tasks earns the next one this long for each to fill, up to `MAX_REFILL_GAP`.
+const REFILL_GAP_PER_TASK: u64 = 250;
+const MAX_REFILL_GAP: u64 = 4_000;
+
+/// The longest that a task waits for a second worker when the leader stops.
+pub(super) const LOOKOUT_NAP: Duration = Duration::from_micros(100);
+/// About what it takes to wake a parked thread.
+const LONG_SPIN: Duration = Duration::from_micros(40);
+
+#[derive(Default)]
+pub(super) struct Pace {
+    /// Rises with each tiny task and falls by the length of any other.
+    credit: u64,
+    last_finish: u64,
+    /// The seat of the worker that last started a task.
+    pub(super) leader: usize,
+    /// The seat of a sleeper that looks again within `LOOKOUT_NAP`, so that nobody need wake one.
+    pub(super) lookout: Option<usize>,
+    next_refill: u64,
+}
+
+impl Pace {
+    #[inline]
+    pub(super) fn note_finish(&mut self, ran_for: u64, now: u64) {
+        self.credit = (self.credit + TINY)
+            .saturating_sub(ran_for)
+            .min(2 * STREAM_CREDIT);
+        self.last_finish = now;
+    }
+
+    /// Whether the worker in `seat` would only slow the leader down.
+    #[inline]
+    pub(super) fn is_crowded(&self, seat: usize, now: u64) -> bool {
+        self.leader != seat
+            && self.credit >= STREAM_CREDIT
+            && now.saturating_sub(self.last_finish) < STALLED
+    }
+
+    #[inline]
+    pub(super) fn note_refill(&mut self, tasks: usize, now: u64) {
+        self.next_refill = now + ((tasks as u64 - 1) * REFILL_GAP_PER_TASK).min(MAX_REFILL_GAP);
+    }
+
+    /// Each refill takes the inbox's cache line from the submitter, so they are spaced out.
+    #[inline]
+    pub(super) fn pause_before_refill(&self, now: u64) -> Option<Duration> {
+        (now < self.next_refill).then(|| Duration::from_nanos(self.next_refill - now))
+    }
+}
+
+/// How long to spin for work, given how long the last wait for it took. A long spin pays only if
+/// work tends to come within it.
+#[inline]
+pub(super) fn spin_after(idle: u64) -> Duration {
+    if idle < 2 * nanos(LONG_SPIN) {
+        LONG_SPIN
+    } else {
+        SPIN
+    }
+}
+
+impl Floor {
+    /// Whether a worker that makes room should wake a submitter now. In a stream the room is left
+    /// to grow until the next refill or look.
+    #[inline]
+    pub(super) fn owes_submitters(&self) -> bool {
+        !self.submitters.is_empty() && self.pace.lookout.is_none()
+    }
+}
+
+impl State<'_> {
+    /// Makes up for the wake-ups that were put off.
+    #[inline]
+    pub(super) fn wake_submitters_for_room(&mut self) {
+        if !self.floor.submitters.is_empty() {
+            let spare = self.floor.threads.saturating_sub(self.load());
+            let room = spare
+                + self
+                    .floor
+                    .settings
+                    .queue_capacity
+                    .saturating_sub(self.depth());
+            self.effects.extend(
+                std::iter::from_fn(|| self.floor.submitters.pop())
+                    .take(room)
+                    .map(Effect::Wake),
+            );
+        }
+    }
+}
