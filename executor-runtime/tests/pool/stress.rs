@@ -93,3 +93,39 @@ fn keys_stay_in_order_and_a_patient_submitter_loses_nothing() {
     });
     assert!(next.iter().all(|next| next.load(Relaxed) == EACH));
 }
+
+#[test]
+fn a_stream_of_tiny_tasks_that_turns_into_blocking_ones_gets_every_worker() {
+    let pool = sized(4, 4, 256)
+        .rejection(Rejection::Wait(PATIENCE))
+        .build()
+        .unwrap();
+    for _ in 0..20 {
+        (0..5_000).for_each(|_| pool.execute(|| ()).unwrap());
+        occupy(&pool, 4).open();
+    }
+    finish(&pool);
+}
+
+#[test]
+fn a_reused_ticket_carries_nothing_over() {
+    let pools = [(); 2].map(|()| sized(2, 2, 1_000).build().unwrap());
+    for round in 0..40_usize {
+        let pool = &pools[round / 3 % 2];
+        let quick = pool.task().timeout(SHORT).submit(|| 1_u8).unwrap();
+        let _in_time_or_not = result(quick);
+        let outlasting = pool
+            .submit(|| executor_runtime::interrupt::sleep(SHORT * 2))
+            .unwrap();
+        let texts: Vec<_> = (0..500)
+            .map(|n| pool.submit(move || (round + n).to_string()).unwrap())
+            .collect();
+        assert!(
+            texts
+                .into_iter()
+                .zip(round..)
+                .all(|(task, n)| result(task).unwrap() == n.to_string())
+        );
+        assert_eq!(result(outlasting).unwrap(), Ok(()));
+    }
+}
