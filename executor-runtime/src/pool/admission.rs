@@ -4,6 +4,7 @@ use super::effects::Effect;
 use super::entry::{Body, Entry};
 use super::extras::Extras;
 use super::guest::Guest;
+use super::raw::Shelf;
 use super::state::{Floor, Inbox, Phase, Shared, State};
 use super::ticket::Ticket;
 use super::waiters::Place;
@@ -165,7 +166,7 @@ impl Shared {
         &self,
         request: &mut Request,
         task: F,
-        erase: impl FnOnce(F) -> Body,
+        erase: impl FnOnce(F, Option<&mut Shelf>) -> Body,
     ) -> Result<TaskId, F> {
         if Extras::of(&request.ticket).is_ranked() {
             return Err(task);
@@ -178,7 +179,8 @@ impl Shared {
                 return Err(task);
             }
         }
-        let entry = request.accept(&mut inbox, now, erase(task));
+        let body = erase(task, Some(&mut inbox.shelf));
+        let entry = request.accept(&mut inbox, now, body);
         let id = entry.id;
         inbox.arrivals.push(entry);
         let sleeper = self.summon_worker(&mut inbox);

@@ -116,6 +116,7 @@ impl<T: 'static> Task<T> {
             clock.spin_until(CONVOY_GAP, || false);
         }
         if clock.spin_until(SPIN, || self.is_finished()) {
+            Ticket::prefetch(std::ptr::from_ref(self.ticket()).addr());
             return Ok(true);
         }
         let finished =

@@ -6,8 +6,12 @@
 //! not stopped in a long task. With tasks of ordinary length none of this comes into play.
 
 use super::effects::Effect;
-use super::state::{Floor, State};
+use super::raw::prefetch_for_write;
+use super::state::{Floor, Shared, State};
+use super::ticket::Ticket;
 use super::{SPIN, nanos};
+use crate::sync::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// A task shorter than this is tiny. In nanoseconds, like the constants below.
@@ -74,6 +78,53 @@ pub(super) fn spin_after(idle: u64) -> Duration {
         LONG_SPIN
     } else {
         SPIN
+    }
+}
+
+/// Tells a spinning worker to look again. It is only a hint, written under the inbox lock.
+#[derive(Default)]
+pub(super) struct Doorbell {
+    rings: AtomicU64,
+    /// Where the new task and its ticket are, so that the worker can fetch them and the lock at once.
+    addresses: [AtomicU64; 2],
+}
+
+impl Doorbell {
+    #[inline]
+    pub(super) fn rings(&self) -> u64 {
+        self.rings.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn ring(&self, accepted: u64, addresses: [usize; 2]) {
+        for (slot, address) in self.addresses.iter().zip(addresses) {
+            slot.store(address as u64, Relaxed);
+        }
+        self.rings.store(accepted, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn answer(&self) {
+        let [entry, ticket] = self
+            .addresses
+            .each_ref()
+            .map(|address| address.load(Relaxed) as usize);
+        if entry != 0 {
+            prefetch_for_write(entry);
+        }
+        if ticket != 0 {
+            Ticket::prefetch(ticket);
+        }
+    }
+}
+
+impl Shared {
+    /// Asks for the lines that a worker took last, so that they arrive together.
+    #[inline]
+    pub(super) fn prefetch_inbox(&self) {
+        let inbox = std::ptr::from_ref(&self.inbox).addr();
+        prefetch_for_write(inbox);
+        prefetch_for_write(inbox + 64);
     }
 }
 

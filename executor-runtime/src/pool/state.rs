@@ -2,8 +2,9 @@
 
 use super::effects::Effect;
 use super::hooks::Hooks;
-use super::pace::Pace;
+use super::pace::{Doorbell, Pace};
 use super::queue::{Fifo, Ranked};
+use super::raw::Shelf;
 use super::seats::Seats;
 use super::waiters::Waiters;
 use super::{NEVER, Settings, TaskId, nanos};
@@ -22,8 +23,7 @@ pub(super) struct Shared {
     /// How many accepted tasks no longer need a thread or a place in the queue. Written under the
     /// floor lock, and read without it by submitters, for whom an old value is merely cautious.
     pub(super) released: CachePadded<AtomicU64>,
-    /// Changes when a spinning worker should look again. Written under the inbox lock. A hint only.
-    pub(super) doorbell: CachePadded<AtomicU64>,
+    pub(super) doorbell: CachePadded<Doorbell>,
     pub(super) tuning: Mutex<()>,
     pub(super) hook_panics: AtomicU64,
     pub(super) hook_threads: Arc<HookThreads>,
@@ -45,6 +45,7 @@ pub(super) struct Inbox {
     pub(super) has_lookout: bool,
     /// Parked workers by seat. The last to park is woken first, so that spare ones time out.
     pub(super) sleepers: Vec<(usize, Thread)>,
+    pub(super) shelf: Box<Shelf>,
 }
 
 /// What a worker needs to finish one task and start the next, and everything that changes rarely.
@@ -192,7 +193,8 @@ impl Shared {
     #[must_use]
     pub(super) fn summon_worker(&self, inbox: &mut Inbox) -> Option<Thread> {
         if inbox.searching > 0 {
-            self.doorbell.store(inbox.accepted, Relaxed);
+            self.doorbell
+                .ring(inbox.accepted, inbox.arrivals.last_addresses());
             return None;
         }
         if inbox.has_lookout {

@@ -3,6 +3,7 @@
 use super::admission::Request;
 use super::entry::Body;
 use super::extras::{Extras, Observer};
+use super::raw::Shelf;
 use super::state::Shared;
 use super::ticket::Ticket;
 use super::{Pool, Refusal, Rejected, Rejection, RunLabel, Task, TaskId, nanos};
@@ -174,7 +175,7 @@ impl<'a> TaskBuilder<'a> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.without_handle(task, |task| Body::new(move |_| task()))
+        self.without_handle(task, |task, shelf| Body::new(move |_| task(), shelf))
     }
 
     /// As [`Pool::execute_fallible`].
@@ -183,8 +184,8 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> Result<(), E> + Send + 'static,
         E: Display,
     {
-        self.without_handle(task, |task| {
-            Body::new(move |output| output.note_failure(&task()))
+        self.without_handle(task, |task, shelf| {
+            Body::new(move |output| output.note_failure(&task()), shelf)
         })
     }
 
@@ -287,7 +288,7 @@ impl<'a> TaskBuilder<'a> {
                 let mut task = Some(task);
                 let admitted = self
                     .pool
-                    .admit_when_room(&mut request, &mut || erase(take(&mut task)))
+                    .admit_when_room(&mut request, &mut || erase(take(&mut task), None))
                     .await;
                 admitted.map_err(|reason| self.rejected(reason, take(&mut task)))?
             }
@@ -307,7 +308,9 @@ impl<'a> TaskBuilder<'a> {
             .admit_quickly(&mut request, task, erase)
             .or_else(|task| {
                 let mut task = Some(task);
-                let admitted = self.pool.admit(request, &mut || erase(take(&mut task)));
+                let admitted = self
+                    .pool
+                    .admit(request, &mut || erase(take(&mut task), None));
                 admitted.map_err(|reason| self.rejected(reason, take(&mut task)))
             })
     }
@@ -334,8 +337,8 @@ fn with_current_span(mut extras: Option<Box<Extras>>) -> Option<Box<Extras>> {
 }
 
 /// Turns the user's closure into a [`Body`].
-trait Erase<F>: Fn(F) -> Body + Copy + Send + Sync {}
-impl<F, E: Fn(F) -> Body + Copy + Send + Sync> Erase<F> for E {}
+trait Erase<F>: Fn(F, Option<&mut Shelf>) -> Body + Copy + Send + Sync {}
+impl<F, E: Fn(F, Option<&mut Shelf>) -> Body + Copy + Send + Sync> Erase<F> for E {}
 
 fn take<F>(task: &mut Option<F>) -> F {
     task.take()
@@ -343,18 +346,27 @@ fn take<F>(task: &mut Option<F>) -> F {
 }
 
 #[inline]
-fn returning<T: Send + 'static>(task: impl FnOnce() -> T + Send + 'static) -> Body {
-    Body::new(move |output| output.set_value(task()))
+fn returning<T: Send + 'static>(
+    task: impl FnOnce() -> T + Send + 'static,
+    shelf: Option<&mut Shelf>,
+) -> Body {
+    Body::new(move |output| output.set_value(task()), shelf)
 }
 
-fn fallible<T, E>(task: impl FnOnce() -> Result<T, E> + Send + 'static) -> Body
+fn fallible<T, E>(
+    task: impl FnOnce() -> Result<T, E> + Send + 'static,
+    shelf: Option<&mut Shelf>,
+) -> Body
 where
     T: Send + 'static,
     E: Display + Send + 'static,
 {
-    Body::new(move |output| {
-        let result = task();
-        output.note_failure(&result);
-        output.set_value(result);
-    })
+    Body::new(
+        move |output| {
+            let result = task();
+            output.note_failure(&result);
+            output.set_value(result);
+        },
+        shelf,
+    )
 }

@@ -67,6 +67,7 @@ impl Ticket {
         timeout: Option<NonZeroU64>,
         extras: Option<Box<Extras>>,
     ) -> Arc<Self> {
+        pool.prefetch_inbox();
         let spare = if extras.is_none() {
             Self::take_spare()
         } else {

@@ -8,7 +8,7 @@ use super::{SPIN, TaskId, nanos, pace};
 use crate::interrupt::Signal;
 use crate::sync::{self, MutexGuard};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::time::Duration;
 
 /// How long a pool is idle before it gives back the memory that a burst took.
@@ -186,9 +186,13 @@ impl<'a> Worker<'a> {
                 Step::Leave => return None,
                 Step::Spin { doorbell } => {
                     was = Was::Spinning;
-                    shared
+                    if shared
                         .clock
-                        .spin_until(self.spin, || shared.doorbell.load(Relaxed) != doorbell);
+                        .spin_until(self.spin, || shared.doorbell.rings() != doorbell)
+                    {
+                        shared.prefetch_inbox();
+                        shared.doorbell.answer();
+                    }
                 }
                 Step::Sleep(limit) => {
                     was = Was::Sleeping;
@@ -253,7 +257,7 @@ impl<'a> Worker<'a> {
         if was == Was::Working && state.inbox.searching == 0 {
             state.inbox.searching = 1;
             return Step::Spin {
-                doorbell: self.shared.doorbell.load(Relaxed),
+                doorbell: self.shared.doorbell.rings(),
             };
         }
         state.floor.pace.lookout = None;

@@ -1,5 +1,6 @@
 //! The pool as its users see it. These tests need no feature.
 
+mod closures;
 mod faults;
 mod java;
 mod model;

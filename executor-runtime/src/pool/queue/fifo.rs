@@ -35,7 +35,7 @@ impl Slot {
             queued_at: NEVER,
             origin: Location::caller(),
             ticket: None,
-            body: Body::new(|_| ()),
+            body: Body::new(|_| (), None),
         })
     }
 
@@ -81,6 +81,17 @@ impl Fifo {
             Ticket::prefetch(Arc::as_ptr(ticket).addr());
         }
         self.slots.pop_front().expect("the caller saw an entry").0
+    }
+
+    /// Where the newest entry and its ticket are, or 0.
+    #[inline]
+    pub(in crate::pool) fn last_addresses(&self) -> [usize; 2] {
+        let last = self.slots.back();
+        let ticket = last.and_then(|slot| slot.0.ticket.as_ref());
+        [
+            last.map_or(0, |slot| std::ptr::from_ref(slot).addr()),
+            ticket.map_or(0, |ticket| Arc::as_ptr(ticket).addr()),
+        ]
     }
 
     /// Done before a pop, not after, so that the entry can stay in registers.
