@@ -5,14 +5,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use tracing::Level;
+use tracing::{Level, Span};
 
 use super::SubtaskError;
 use super::live::LiveRun;
 use super::tree::Shortfall;
 use crate::interrupt::{self, Listening, Reason};
-use crate::pool::{Observer, Outcome, TaskError, TaskId};
+use crate::pool::{Observer, Outcome, SharedOptions, TaskError, TaskId};
 
+/// How many sub-tasks share one copy of a branch. With a single copy, the spawner and the workers would
+/// fight over its reference count.
+const SUBTASKS_PER_COPY: u32 = 32;
+
+#[derive(Clone)]
 pub(super) struct Branch {
     pub(super) run: Arc<LiveRun>,
     /// The sub-tasks above it that were running when it was made. A list rather than a link, so that a long
@@ -27,9 +32,52 @@ struct Ancestor {
     ended: AtomicBool,
 }
 
+/// What one task needs to spawn into its branch.
+pub(super) struct Spawner {
+    pub(super) branch: Arc<Branch>,
+    /// The span under which most of its sub-tasks are expected.
+    span: Span,
+    options: Option<SharedOptions>,
+    uses: u32,
+}
+
+impl Spawner {
+    /// For the handler's own sub-tasks.
+    pub(super) fn root(run: &Arc<LiveRun>, span: Span) -> Self {
+        let branch = Branch {
+            run: Arc::clone(run),
+            ancestors: Vec::new(),
+        };
+        Self::new(branch, span)
+    }
+
+    fn new(branch: Branch, span: Span) -> Self {
+        Self {
+            branch: Arc::new(branch),
+            span,
+            options: None,
+            uses: 0,
+        }
+    }
+
+    /// The branch and the options of the next sub-task.
+    #[inline]
+    pub(super) fn next(&mut self) -> (Arc<Branch>, SharedOptions) {
+        if self.uses == SUBTASKS_PER_COPY {
+            self.branch = Arc::new(Branch::clone(&self.branch));
+            (self.options, self.uses) = (None, 0);
+        }
+        self.uses += 1;
+        let Self { branch, span, .. } = self;
+        let options = (self.options)
+            .get_or_insert_with(|| SharedOptions::new(branch.run.label(), branch.clone(), span));
+        (Arc::clone(branch), options.clone())
+    }
+}
+
 /// A running sub-task's tie to its own sub-tasks: an interrupt of it reaches them and all below them.
 pub(super) struct Offspring {
-    pub(super) branch: Arc<Branch>,
+    pub(super) spawner: Spawner,
     parent: Arc<Ancestor>,
     _relay: Listening,
 }
@@ -41,21 +89,13 @@ impl Drop for Offspring {
 }
 
 impl Branch {
-    /// The handler's own sub-tasks.
-    pub(super) fn root(run: &Arc<LiveRun>) -> Arc<Self> {
-        Arc::new(Self {
-            run: Arc::clone(run),
-            ancestors: Vec::new(),
-        })
-    }
-
     /// Begins a branch below the current task, which is a member of this one.
     pub(super) fn offspring(&self) -> Offspring {
         let parent = Arc::<Ancestor>::default();
         let matters = |above: &&Arc<Ancestor>| {
             !above.ended.load(Relaxed) || above.interrupted.get().is_some()
         };
-        let branch = Arc::new(Self {
+        let branch = Self {
             run: Arc::clone(&self.run),
             ancestors: self
                 .ancestors
@@ -64,7 +104,7 @@ impl Branch {
                 .chain([&parent])
                 .cloned()
                 .collect(),
-        });
+        };
         let (run, interrupted) = (Arc::clone(&self.run), Arc::clone(&parent));
         let relay = interrupt::relay(move |reason| {
             let _ = interrupted.interrupted.set(reason);
@@ -74,7 +114,7 @@ impl Branch {
             }
         });
         Offspring {
-            branch,
+            spawner: Spawner::new(branch, Span::none()),
             parent,
             _relay: relay,
         }

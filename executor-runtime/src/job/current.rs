@@ -3,17 +3,19 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::branch::{Branch, Offspring};
+use tracing::Span;
+
+use super::branch::{Branch, Offspring, Spawner};
 use super::live::LiveRun;
+use crate::pool::SharedOptions;
 
 thread_local! {
-    /// A task that runs a sub-task in place has it on top. Nothing that can call back runs during a borrow.
+    /// A task that runs a sub-task in place has it on top.
     static STACK: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(super) enum Frame {
-    /// With the branch of its sub-tasks.
-    Handler(Arc<Branch>),
+    Handler(Spawner),
     /// A sub-task that has spawned none, with the branch that it is in.
     Leaf(Arc<Branch>),
     Parent(Offspring),
@@ -22,8 +24,18 @@ pub(super) enum Frame {
 impl Frame {
     fn branch(&self) -> &Arc<Branch> {
         match self {
-            Self::Handler(branch) | Self::Leaf(branch) | Self::Parent(Offspring { branch, .. }) => {
-                branch
+            Self::Leaf(branch) => branch,
+            Self::Handler(spawner) | Self::Parent(Offspring { spawner, .. }) => &spawner.branch,
+        }
+    }
+
+    #[inline]
+    fn spawn(&mut self) -> (Arc<Branch>, SharedOptions) {
+        match self {
+            Self::Handler(spawner) | Self::Parent(Offspring { spawner, .. }) => spawner.next(),
+            Self::Leaf(above) => {
+                *self = Self::Parent(above.offspring());
+                self.spawn()
             }
         }
     }
@@ -45,39 +57,36 @@ impl Drop for Entered {
     }
 }
 
-/// Reads the innermost frame and the stack's depth. Callers may be destructors of other thread-locals,
-/// hence `try_with`.
+/// Reads the innermost frame. The caller may be another thread-local's destructor, or a subscriber that
+/// [`next_subtask`] has called.
 #[inline]
-fn top<T>(read: impl FnOnce(&Frame, usize) -> Option<T>) -> Option<T> {
-    let read = |stack: &[Frame]| read(stack.last()?, stack.len());
-    STACK.try_with(|stack| read(&stack.borrow())).ok()?
+fn top<T>(read: impl FnOnce(&Frame) -> T) -> Option<T> {
+    STACK
+        .try_with(|stack| stack.try_borrow().ok()?.last().map(read))
+        .ok()?
 }
 
 pub(super) fn run() -> Option<Arc<LiveRun>> {
-    top(|frame, _| Some(Arc::clone(&frame.branch().run)))
+    top(|frame| Arc::clone(&frame.branch().run))
 }
 
 /// Whether this thread is executing one of `run`'s tasks.
 pub(super) fn is_in(run: &LiveRun) -> bool {
-    top(|frame, _| Some(frame.branch().run.id)) == Some(run.id)
+    top(|frame| frame.branch().run.id) == Some(run.id)
 }
 
-/// The branch for a sub-task of `run` that is spawned here, and how many tasks are on this thread's stack.
-/// Code outside the run's tasks spawns as the handler does, at depth 0.
+/// The branch and options for a sub-task of `run` that is spawned here, and how many tasks are on this
+/// thread's stack. Code outside the run's tasks spawns as the handler does, at depth 0.
 #[inline]
-pub(super) fn branch_for(run: &Arc<LiveRun>) -> (Arc<Branch>, usize) {
-    let own = top(|frame, depth| {
-        let branch = Some(frame.branch()).filter(|branch| Arc::ptr_eq(&branch.run, run))?;
-        Some((Arc::clone(branch), depth, matches!(frame, Frame::Leaf(_))))
-    });
-    match own {
-        None => (Branch::root(run), 0),
-        Some((branch, depth, false)) => (branch, depth),
-        Some((above, depth, true)) => {
-            let offspring = above.offspring();
-            let branch = Arc::clone(&offspring.branch);
-            STACK.with_borrow_mut(|stack| stack[depth - 1] = Frame::Parent(offspring));
-            (branch, depth)
-        }
-    }
+pub(super) fn next_subtask(run: &Arc<LiveRun>) -> ((Arc<Branch>, SharedOptions), usize) {
+    let own = |stack: &RefCell<Vec<Frame>>| {
+        let mut stack = stack.try_borrow_mut().ok()?;
+        let depth = stack.len();
+        let frame = stack
+            .last_mut()
+            .filter(|frame| Arc::ptr_eq(&frame.branch().run, run))?;
+        Some((frame.spawn(), depth))
+    };
+    let own = STACK.try_with(own).ok().flatten();
+    own.unwrap_or_else(|| (Spawner::root(run, Span::none()).next(), 0))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-use super::branch::Branch;
+use super::branch::Spawner;
 use super::current::Frame;
 use super::live::LiveRun;
 use super::{JobContext, current, subtask};
@@ -18,14 +18,14 @@ pub(super) fn run_handler(run: &Arc<LiveRun>) -> Result<(), String> {
     if !run.begin() {
         return Ok(());
     }
-    let _span = tracing::info_span!(
+    let span = tracing::info_span!(
         "job",
         job = &*run.job.name,
         run = run.id,
         shard = run.shard.index
     )
     .entered();
-    let _entered = current::enter(Frame::Handler(Branch::root(run)));
+    let _entered = current::enter(Frame::Handler(Spawner::root(run, span.clone())));
     let listener = Arc::clone(run);
     let _listening = interrupt::relay(move |reason| listener.interrupted(reason));
 

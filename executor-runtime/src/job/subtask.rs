@@ -62,7 +62,7 @@ pub(super) fn spawn<T: Send + 'static>(
     task: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<Subtask<T>, SpawnError> {
     let (tree, catalog) = (&run.tree, &run.core.catalog);
-    let (branch, depth) = current::branch_for(run);
+    let ((branch, options), depth) = current::next_subtask(run);
     if branch.cut_off().is_some() || !tree.add() {
         return Err(SpawnError::Stopping);
     }
@@ -87,8 +87,7 @@ pub(super) fn spawn<T: Send + 'static>(
     let mut builder = pool
         .task()
         .when_full(Rejection::Wait(Duration::MAX))
-        .run(run.label())
-        .watch(branch.clone());
+        .sharing(options);
     if depth > NESTING_LIMIT && pool.is_current() {
         builder = builder.guaranteed();
     }

@@ -87,6 +87,6 @@ impl Shared {
         if let Some(waker) = ticket.resolve(output) {
             self.contain("a waker", || waker.wake());
         }
-        self.contain("a result's destructor", || drop(ticket));
+        self.contain("a result's destructor", || ticket.retire(&self.returns));
     }
 }

@@ -30,7 +30,24 @@ pub(crate) trait Observer: Send + Sync {
     }
 }
 
-/// The rarer options, boxed to keep a ticket small.
+/// Options that many tasks of one run share, so that none needs an allocation for them.
+#[derive(Clone)]
+pub(crate) struct SharedOptions(pub(super) Arc<Extras>);
+
+impl SharedOptions {
+    /// A task that is submitted under another span than `span` gets a copy of its own.
+    pub(crate) fn new(run: RunLabel, observer: Arc<dyn Observer>, span: &tracing::Span) -> Self {
+        Self(Arc::new(Extras {
+            run: Some(run),
+            observer: Some(observer),
+            span: (!span.is_none()).then(|| span.clone()),
+            ..Extras::NONE
+        }))
+    }
+}
+
+/// The rarer options, apart from the ticket to keep that small.
+#[derive(Clone)]
 pub(super) struct Extras {
     pub(super) name: Option<Cow<'static, str>>,
     pub(super) run: Option<RunLabel>,

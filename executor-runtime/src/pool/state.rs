@@ -6,6 +6,7 @@ use super::pace::{Doorbell, Pace};
 use super::queue::{Fifo, Ranked};
 use super::raw::Shelf;
 use super::seats::Seats;
+use super::ticket::Returns;
 use super::waiters::Waiters;
 use super::{NEVER, Settings, TaskId, nanos};
 use crate::interrupt::HookThreads;
@@ -24,6 +25,7 @@ pub(super) struct Shared {
     /// floor lock, and read without it by submitters, for whom an old value is merely cautious.
     pub(super) released: CachePadded<AtomicU64>,
     pub(super) doorbell: CachePadded<Doorbell>,
+    pub(super) returns: Returns,
     pub(super) tuning: Mutex<()>,
     pub(super) hook_panics: AtomicU64,
     pub(super) hook_threads: Arc<HookThreads>,
@@ -142,6 +144,7 @@ impl Shared {
             floor: CachePadded::new(Mutex::new(floor)),
             released: CachePadded::default(),
             doorbell: CachePadded::default(),
+            returns: Returns::default(),
             tuning: Mutex::new(()),
             hook_panics: AtomicU64::new(0),
             hook_threads: Arc::default(),

@@ -2,7 +2,7 @@
 
 use super::admission::Request;
 use super::entry::Body;
-use super::extras::{Extras, Observer};
+use super::extras::{Extras, Observer, SharedOptions};
 use super::raw::Shelf;
 use super::state::Shared;
 use super::ticket::Ticket;
@@ -97,12 +97,12 @@ pub struct TaskBuilder<'a> {
     origin: &'static Location<'static>,
     timeout: Option<NonZeroU64>,
     when_full: Option<Rejection>,
-    extras: Option<Box<Extras>>,
+    extras: Option<Arc<Extras>>,
 }
 
 impl<'a> TaskBuilder<'a> {
     fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_with(|| Box::new(Extras::NONE))
+        own_copy(&mut self.extras)
     }
 
     /// Names the task in logs and in the list of running tasks.
@@ -166,6 +166,13 @@ impl<'a> TaskBuilder<'a> {
 
     pub(crate) fn watch(mut self, observer: Arc<dyn Observer>) -> Self {
         self.extras().observer = Some(observer);
+        self
+    }
+
+    /// Replaces the options set so far, except the time-out and `when_full`.
+    #[inline]
+    pub(crate) fn sharing(mut self, options: SharedOptions) -> Self {
+        self.extras = Some(options.0);
         self
     }
 
@@ -328,10 +335,14 @@ impl fmt::Debug for TaskBuilder<'_> {
     }
 }
 
-fn with_current_span(mut extras: Option<Box<Extras>>) -> Option<Box<Extras>> {
-    let span = tracing::Span::current();
-    if !span.is_none() {
-        extras.get_or_insert_with(|| Box::new(Extras::NONE)).span = Some(span);
+fn own_copy(extras: &mut Option<Arc<Extras>>) -> &mut Extras {
+    Arc::make_mut(extras.get_or_insert_with(|| Arc::new(Extras::NONE)))
+}
+
+fn with_current_span(mut extras: Option<Arc<Extras>>) -> Option<Arc<Extras>> {
+    let span = Some(tracing::Span::current()).filter(|span| !span.is_none());
+    if span.as_ref() != extras.as_ref().and_then(|extras| extras.span.as_ref()) {
+        own_copy(&mut extras).span = span;
     }
     extras
 }

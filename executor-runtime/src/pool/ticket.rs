@@ -1,7 +1,8 @@
 //! What a task shares with its handle: its options, and the place where its result is left.
 //!
 //! Allocating and freeing a ticket costs as much as the rest of a task, so a thread keeps the
-//! tickets of the tasks it has joined and uses them again.
+//! tickets of the tasks it has joined and uses them again. Those that nobody joined go back from
+//! the workers to the submitters in bundles.
 
 use super::TaskId;
 use super::entry::Output;
@@ -9,6 +10,7 @@ use super::extras::{Extras, Observer};
 use super::raw::prefetch_for_write;
 use super::state::Shared;
 use crate::sync::{self, AtomicBool, AtomicU64, Mutex};
+use crossbeam_queue::ArrayQueue;
 use std::cell::RefCell;
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,11 +19,25 @@ use std::task::Waker;
 
 /// At most 256 KiB a thread, and only as many as it has had handles at once.
 const MAX_SPARES: usize = 2048;
+const BUNDLE: usize = 64;
 /// How many tickets ahead a joiner asks for cache lines.
 const LOOK_AHEAD: usize = 6;
 
 sync::thread_local! {
     static SPARES: RefCell<Vec<Arc<Ticket>>> = const { RefCell::new(Vec::new()) };
+}
+
+sync::thread_local! {
+    static RETIRED: RefCell<Vec<Arc<Ticket>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A pool's bundles of tickets, on their way back to its submitters.
+pub(super) struct Returns(ArrayQueue<Vec<Arc<Ticket>>>);
+
+impl Default for Returns {
+    fn default() -> Self {
+        Self(ArrayQueue::new(MAX_SPARES / BUNDLE))
+    }
 }
 
 /// The atomics without an ordering of their own are written before the task is queued, and read
@@ -39,7 +55,7 @@ pub(super) struct Ticket {
     parent: AtomicU64,
     /// The address of a ticket that is likely to be joined soon after this one. Never followed.
     upcoming: AtomicU64,
-    extras: Option<Box<Extras>>,
+    extras: Option<Arc<Extras>>,
     /// Weak, so that a spare ticket keeps no pool's hooks or queue alive.
     pub(super) pool: Weak<Shared>,
 }
@@ -65,18 +81,19 @@ impl Ticket {
     pub(super) fn issue<T>(
         pool: &Arc<Shared>,
         timeout: Option<NonZeroU64>,
-        extras: Option<Box<Extras>>,
+        extras: Option<Arc<Extras>>,
     ) -> Arc<Self> {
         pool.prefetch_inbox();
-        let spare = if extras.is_none() {
-            Self::take_spare()
-        } else {
-            None
-        };
-        let ticket = match spare {
+        let mut ticket = match Self::take_spare(&pool.returns) {
             Some(spare) if spare.pool.as_ptr() == Arc::as_ptr(pool) => spare,
-            _ => Self::allocate(pool, extras),
+            _ => Self::allocate(pool, None),
         };
+        if extras.is_some() {
+            match Arc::get_mut(&mut ticket) {
+                Some(unshared) => unshared.extras = extras,
+                None => ticket = Self::allocate(pool, extras),
+            }
+        }
         ticket.finished.store(false, Relaxed);
         ticket
             .result_needs_drop
@@ -88,7 +105,7 @@ impl Ticket {
         ticket
     }
 
-    fn allocate(pool: &Arc<Shared>, extras: Option<Box<Extras>>) -> Arc<Self> {
+    fn allocate(pool: &Arc<Shared>, extras: Option<Arc<Extras>>) -> Arc<Self> {
         Arc::new(Self {
             finished: AtomicBool::default(),
             detached: AtomicBool::default(),
@@ -103,9 +120,15 @@ impl Ticket {
     }
 
     #[inline]
-    fn take_spare() -> Option<Arc<Self>> {
+    fn take_spare(returns: &Returns) -> Option<Arc<Self>> {
         let take = |spares: &RefCell<Vec<Arc<Self>>>| {
             let mut spares = spares.borrow_mut();
+            if spares.is_empty() && !returns.0.is_empty() {
+                *spares = returns.0.pop()?;
+                for ticket in spares.iter().rev().take(LOOK_AHEAD + 1) {
+                    Self::prefetch(Arc::as_ptr(ticket).addr());
+                }
+            }
             let spare = spares.pop()?;
             let upcoming = spares
                 .iter()
@@ -121,8 +144,8 @@ impl Ticket {
     /// Keeps a ticket whose task has returned and whose output has been taken. The worker may not
     /// have dropped its reference yet, but it will not look inside again.
     #[inline]
-    pub(super) fn recycle(self: Arc<Self>) {
-        if self.extras.is_none() {
+    pub(super) fn recycle(mut self: Arc<Self>) {
+        if self.extras.is_none() || self.clear_if_unshared() {
             let _unless_the_thread_is_ending = SPARES.try_with(|spares| {
                 let mut spares = spares.borrow_mut();
                 if spares.len() < MAX_SPARES {
@@ -130,6 +153,35 @@ impl Ticket {
                 }
             });
         }
+    }
+
+    /// Lets go of a resolved ticket, and keeps it for the pool's submitters if nobody else has it.
+    /// That runs the destructor of its output.
+    #[inline]
+    pub(super) fn retire(mut self: Arc<Self>, returns: &Returns) {
+        if Arc::strong_count(&self) == 1 && self.clear_if_unshared() {
+            let _unless_the_thread_is_ending = RETIRED.try_with(|retired| {
+                let mut retired = retired.borrow_mut();
+                retired.push(self);
+                if retired.len() == BUNDLE {
+                    let bundle = std::mem::replace(&mut *retired, Vec::with_capacity(BUNDLE));
+                    let _unless_there_are_enough = returns.0.push(bundle);
+                }
+            });
+        }
+    }
+
+    fn clear_if_unshared(self: &mut Arc<Self>) -> bool {
+        let Some(ticket) = Arc::get_mut(self) else {
+            return false;
+        };
+        drop(std::mem::replace(
+            &mut ticket.slot,
+            Mutex::new(Slot::default()),
+        ));
+        ticket.extras = None;
+        ticket.detached.store(false, Relaxed);
+        true
     }
 
     /// Asks for the cache lines of the ticket at `address` and of its reference counts.
