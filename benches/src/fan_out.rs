@@ -8,22 +8,15 @@ use tokio::task::JoinSet;
 
 use crate::pools::{Ours, TimedPool, Tokio};
 use crate::report::verdict;
-use crate::tally;
-use crate::workload::{nanos_each, quantile};
+use crate::workload::nanos_each;
+use crate::{duel, tally};
 
 const SUBTASKS: u64 = 100_000;
 const WORKERS: usize = 2;
 const TARGET: f64 = 2.0;
 
 pub(crate) fn measure(rounds: u16, capacity: usize) -> Result<String> {
-    let mut samples = [Vec::new(), Vec::new()];
-    for round in 0..usize::from(rounds) {
-        for side in [round % 2, 1 - round % 2] {
-            tally::reset();
-            samples[side].push(if side == 0 { ours(capacity)? } else { tokio()? });
-        }
-    }
-    let [ours, tokio] = samples.map(|mut samples| quantile(&mut samples, 0.5));
+    let [ours, tokio] = duel::medians(rounds, &|| ours(capacity), &tokio)?;
     let ratio = tokio / ours;
     Ok(format!(
         "| Nanoseconds per sub-task | ctx.spawn | JoinSet::spawn_blocking | Ratio | Target | Met |\n\

@@ -4,12 +4,14 @@
 //! and only medians from one invocation are compared.
 
 mod contender;
+mod duel;
 #[cfg(feature = "jobs")]
 mod fan_out;
 mod footprint;
 mod jdk;
 mod pools;
 mod report;
+mod shapes;
 mod stopping;
 mod tally;
 mod workload;
@@ -50,6 +52,12 @@ struct Arguments {
     /// Time a job's sub-tasks beside tokio's JoinSet (needs --features jobs)
     #[arg(long)]
     fan_out: bool,
+    /// Time other queues, policies, closures and surroundings: all, or those whose name contains TEXT
+    #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
+    shapes: Option<String>,
+    /// How many thousand tasks each of those runs
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..))]
+    thousands: u64,
 }
 
 fn main() -> Result<()> {
@@ -58,7 +66,12 @@ fn main() -> Result<()> {
         cfg!(feature = "jobs") || !arguments.fan_out,
         "--fan-out needs the executor: add --features jobs to cargo's arguments"
     );
-    let measurements = [arguments.footprint, arguments.stopping, arguments.fan_out];
+    let measurements = [
+        arguments.footprint,
+        arguments.stopping,
+        arguments.fan_out,
+        arguments.shapes.is_some(),
+    ];
     if arguments.workloads.is_empty() && !measurements.contains(&true) {
         arguments.workloads = Workload::value_variants().to_vec();
         (arguments.footprint, arguments.stopping, arguments.fan_out) = (true, true, true);
@@ -76,6 +89,12 @@ fn main() -> Result<()> {
     }
     if !arguments.workloads.is_empty() {
         println!("{}", compare(&arguments)?);
+    }
+    if let Some(filter) = &arguments.shapes {
+        println!(
+            "{}",
+            shapes::measure(filter, arguments.thousands * 1_000, arguments.rounds)?
+        );
     }
     if arguments.stopping {
         println!("{}", stopping::measure()?);

@@ -96,9 +96,12 @@ impl TimedPool for Ours {
     }
 }
 
-type Boxed = Box<dyn FnOnce() + Send>;
+pub(crate) type Boxed = Box<dyn FnOnce() + Send>;
 
-pub(crate) struct Crossbeam(crossbeam_channel::Sender<Boxed>);
+pub(crate) struct Crossbeam {
+    pub(crate) sender: crossbeam_channel::Sender<Boxed>,
+    pub(crate) receiver: crossbeam_channel::Receiver<Boxed>,
+}
 
 impl TimedPool for Crossbeam {
     fn start(workers: usize, capacity: usize) -> Result<Self> {
@@ -107,18 +110,20 @@ impl TimedPool for Crossbeam {
             let receiver = receiver.clone();
             thread::Builder::new().spawn(move || receiver.iter().for_each(|task| task()))?;
         }
-        Ok(Self(sender))
+        Ok(Self { sender, receiver })
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
-        self.0.send(Box::new(task)).expect("the workers are alive");
+        self.sender
+            .send(Box::new(task))
+            .expect("the workers are alive");
     }
 }
 
 pub(crate) struct Tokio(pub(crate) tokio::runtime::Runtime);
 
 impl Tokio {
-    fn sum_of<F: Future>(
+    pub(crate) fn sum_of<F: Future>(
         &self,
         numbers: Range<u64>,
         submit: impl FnMut(u64) -> F,

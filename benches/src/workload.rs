@@ -94,7 +94,7 @@ impl Workload {
         }
     }
 
-    fn fire(self, tasks: u64, submit: impl Fn(u64) + Sync) -> Result<Vec<f64>> {
+    pub(crate) fn fire(self, tasks: u64, submit: impl Fn(u64) + Sync) -> Result<Vec<f64>> {
         let goal = tally::total() + tally::expected(tasks);
         let share = tasks / self.producers();
         let produce =
@@ -111,7 +111,7 @@ impl Workload {
     }
 }
 
-fn batches(tasks: u64, sum: impl Fn(Range<u64>) -> Option<u64>) -> Result<Vec<f64>> {
+pub(crate) fn batches(tasks: u64, sum: impl Fn(Range<u64>) -> Option<u64>) -> Result<Vec<f64>> {
     let start = Instant::now();
     let total: Option<u64> = (0..tasks / BATCH)
         .map(|batch| sum(batch * BATCH + 1..(batch + 1) * BATCH + 1))
