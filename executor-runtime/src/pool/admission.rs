@@ -160,7 +160,7 @@ impl State<'_> {
 }
 
 impl Shared {
-    /// Accepts a plain task under the inbox lock alone, or gives `task` back for [`Self::admit`].
+    /// Accepts a task under the inbox lock alone, or gives `task` back for [`Self::admit`].
     #[inline(always)]
     pub(super) fn admit_quickly<F>(
         &self,
@@ -168,21 +168,32 @@ impl Shared {
         task: F,
         erase: impl FnOnce(F, Option<&mut Shelf>) -> Body,
     ) -> Result<TaskId, F> {
-        if Extras::of(&request.ticket).is_ranked() {
+        let extras = Extras::of(&request.ticket);
+        if extras.queue_timeout.is_some() {
             return Err(task);
         }
+        let (is_ranked, has_key) = (extras.is_ranked(), extras.key.is_some());
         let now = self.clock.now();
         let mut inbox = self.inbox.lock();
-        if inbox.accepted - inbox.released_seen >= inbox.fast_limit {
+        // A task that turns out to be held takes a place in the queue even beside idle workers.
+        let limit = match has_key {
+            true => inbox.fast_limit.min(inbox.annex.capacity),
+            false => inbox.fast_limit,
+        };
+        if inbox.accepted - inbox.released_seen >= limit {
             inbox.released_seen = self.released.load(Acquire);
-            if inbox.accepted - inbox.released_seen >= inbox.fast_limit {
+            if inbox.accepted - inbox.released_seen >= limit {
                 return Err(task);
             }
         }
-        let body = erase(task, Some(&mut inbox.shelf));
+        let body = erase(task, (!is_ranked).then_some(&mut inbox.annex.shelf));
         let entry = request.accept(&mut inbox, now, body);
         let id = entry.id;
-        inbox.arrivals.push(entry);
+        if is_ranked {
+            self.arrive_ranked(&mut inbox, entry);
+        } else {
+            inbox.arrivals.push(entry);
+        }
         let sleeper = self.summon_worker(&mut inbox);
         drop(inbox);
         if let Some(thread) = sleeper {
@@ -205,6 +216,7 @@ impl Shared {
             }
             Decision::Wait(limit) => limit,
         };
+        self.spin_for_room();
         match interrupt::block_on_for(limit, self.admit_when_room(&mut request, body)) {
             Ok(Some(admitted)) => admitted,
             Ok(None) => {

@@ -119,6 +119,7 @@ impl State<'_> {
             .saturating_sub(old.max_threads)
             .max(more_core);
         self.floor.spawn_paused_until = 0;
+        self.inbox.annex.capacity = settings.queue_capacity as u64;
         self.floor.set_settings(settings);
         self.wake_everyone();
     }

@@ -1,6 +1,7 @@
 //! The pool's shared state and its two locks. `README.md` beside this file has the protocol.
 
 use super::effects::Effect;
+use super::entry::Entry;
 use super::hooks::Hooks;
 use super::pace::{Doorbell, Pace};
 use super::queue::{Fifo, Ranked};
@@ -10,7 +11,7 @@ use super::ticket::Returns;
 use super::waiters::Waiters;
 use super::{NEVER, Settings, TaskId, nanos};
 use crate::interrupt::HookThreads;
-use crate::sync::{AtomicU64, Clock, Mutex, MutexGuard, Thread};
+use crate::sync::{AtomicBool, AtomicU64, Clock, Mutex, MutexGuard, Thread};
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -25,6 +26,8 @@ pub(super) struct Shared {
     /// floor lock, and read without it by submitters, for whom an old value is merely cautious.
     pub(super) released: CachePadded<AtomicU64>,
     pub(super) doorbell: CachePadded<Doorbell>,
+    /// Whether an unsorted task may have to start before those on the floor. Written under the inbox lock.
+    pub(super) has_urgent: AtomicBool,
     pub(super) returns: Returns,
     pub(super) tuning: Mutex<()>,
     pub(super) hook_panics: AtomicU64,
@@ -45,9 +48,21 @@ pub(super) struct Inbox {
     pub(super) searching: usize,
     /// A copy of whether `Pace::lookout` is set.
     pub(super) has_lookout: bool,
+    /// Whether `Annex::unsorted` has any tasks.
+    pub(super) has_unsorted: bool,
     /// Parked workers by seat. The last to park is woken first, so that spare ones time out.
     pub(super) sleepers: Vec<(usize, Thread)>,
-    pub(super) shelf: Box<Shelf>,
+    pub(super) annex: Box<Annex>,
+}
+
+/// The part of the inbox that a small plain task does not need, kept off its cache lines.
+#[derive(Default)]
+pub(super) struct Annex {
+    pub(super) shelf: Shelf,
+    /// Ranked tasks that the next `transact` will move to `Floor::ranked`.
+    pub(super) unsorted: Vec<Entry>,
+    /// A copy of the queue's capacity.
+    pub(super) capacity: u64,
 }
 
 /// What a worker needs to finish one task and start the next, and everything that changes rarely.
@@ -55,6 +70,8 @@ pub(super) struct Floor {
     pub(super) batch: Fifo,
     pub(super) pace: Pace,
     pub(super) ranked: Ranked,
+    /// No plain task in the inbox is older than this.
+    pub(super) horizon: TaskId,
     pub(super) seats: Seats,
     /// Submitters that wait for room.
     pub(super) submitters: Waiters,
@@ -114,6 +131,7 @@ impl Shared {
             batch: Fifo::default(),
             pace: Pace::default(),
             ranked: Ranked::new(NEVER),
+            horizon: TaskId(0),
             seats: Seats::default(),
             submitters: Waiters::default(),
             settings: Settings::default(),
@@ -135,15 +153,18 @@ impl Shared {
             queue_watched: false,
             awaiting_termination: Waiters::default(),
         };
+        let mut inbox = Inbox::default();
+        inbox.annex.capacity = settings.queue_capacity as u64;
         floor.set_settings(settings);
         Self {
             name: name.into(),
             hooks,
             clock: Clock::get(),
-            inbox: CachePadded::new(Mutex::new(Inbox::default())),
+            inbox: CachePadded::new(Mutex::new(inbox)),
             floor: CachePadded::new(Mutex::new(floor)),
             released: CachePadded::default(),
             doorbell: CachePadded::default(),
+            has_urgent: AtomicBool::default(),
             returns: Returns::default(),
             tuning: Mutex::new(()),
             hook_panics: AtomicU64::new(0),
@@ -166,6 +187,9 @@ impl Shared {
     ) -> T {
         let mut effects = Vec::new();
         let mut inbox = self.inbox.lock();
+        if inbox.has_unsorted {
+            inbox = self.sort(&mut floor, inbox);
+        }
         let mut state = State {
             shared: self,
             floor: &mut floor,

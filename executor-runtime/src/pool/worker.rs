@@ -8,7 +8,7 @@ use super::{SPIN, TaskId, nanos, pace};
 use crate::interrupt::Signal;
 use crate::sync::{self, MutexGuard};
 use std::sync::Arc;
-
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// How long a pool is idle before it gives back the memory that a burst took.
@@ -32,14 +32,18 @@ pub(super) fn work(shared: &Arc<Shared>, first: Option<TaskId>) {
     shared.transact(|state| state.floor.leaving -= 1);
 }
 
-impl Floor {
-    /// Whether the worker in `seat` may take the head of the batch without more thought.
+impl Shared {
+    /// Whether the worker in `seat` may choose its next task without a look at the inbox.
     #[inline]
-    fn has_next_for(&self, seat: usize, now: u64) -> bool {
-        !self.batch.is_empty()
-            && !self.ranked.has_ready()
-            && !self.has_surplus()
-            && !self.pace.is_crowded(seat, now)
+    fn may_go_on(&self, floor: &Floor, seat: usize, now: u64) -> bool {
+        !floor.has_surplus() && !floor.pace.is_crowded(seat, now) && !self.has_urgent.load(Relaxed)
+    }
+}
+
+impl Floor {
+    #[inline]
+    fn has_only_batch(&self) -> bool {
+        !self.batch.is_empty() && !self.ranked.has_ready()
     }
 }
 
@@ -100,18 +104,29 @@ impl<'a> Worker<'a> {
             let mut undelivered = None;
             if finished.is_routine(output)
                 && !floor.owes_submitters()
-                && floor.has_next_for(self.seat, now)
+                && floor.has_only_batch()
+                && shared.may_go_on(&floor, self.seat, now)
             {
                 shared.release(&mut floor);
                 undelivered = finished.into_ticket();
             } else {
                 floor = self.hand_over(floor, finished, output)?;
-                if floor.batch.is_empty() {
+                if floor.batch.is_empty() && !floor.ranked.has_ready() {
                     return Some(floor);
                 }
                 now = shared.clock.now();
-                if !floor.has_next_for(self.seat, now) {
+                if !shared.may_go_on(&floor, self.seat, now) {
                     return Some(floor);
+                }
+                if floor.ranked.has_ready() {
+                    let Some(entry) = floor.take_ranked() else {
+                        return Some(floor);
+                    };
+                    floor.pace.leader = self.seat;
+                    let task = floor.start(self.seat, entry, now);
+                    drop(floor);
+                    shared.run(task, Some(self.seat), &self.signal, output);
+                    continue;
                 }
             }
             floor.pace.leader = self.seat;
@@ -146,8 +161,11 @@ impl<'a> Worker<'a> {
         }
         if let Some(key) = finished.key() {
             // No sleeper is woken for the key's next task: this worker is about to look (rule 3).
+            let limit = floor.fast_limit();
             floor.ranked.release_key(key);
-            shared.inbox.lock().fast_limit = floor.fast_limit();
+            if floor.fast_limit() < limit {
+                shared.inbox.lock().fast_limit = floor.fast_limit();
+            }
         }
         shared.release(&mut floor);
         let submitter = floor

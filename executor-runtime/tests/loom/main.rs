@@ -161,6 +161,31 @@ fn a_key_that_is_passed_on_finds_a_worker() {
 }
 
 #[test]
+fn ranked_tasks_that_arrive_while_a_worker_is_busy_keep_their_order() {
+    model(
+        || sized(1, 8),
+        |pool| {
+            pool.prestart();
+            let order = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+            let tasks = [Some(1), Some(1), None, Some(2)].into_iter().enumerate();
+            let tasks: Vec<_> = tasks
+                .map(|(index, key)| {
+                    let order = order.clone();
+                    let task = key.into_iter().fold(pool.task(), |task, key| task.key(key));
+                    task.submit(move || order.lock().unwrap().push(index))
+                        .unwrap()
+                })
+                .collect();
+            tasks
+                .into_iter()
+                .rev()
+                .for_each(|task| task.join().unwrap());
+            assert_eq!(*order.lock().unwrap(), [0, 1, 2, 3]);
+        },
+    );
+}
+
+#[test]
 fn a_cancel_decides_the_outcome_or_nothing_and_spares_the_next_task() {
     model(
         || sized(1, 1),

@@ -2,7 +2,8 @@
 //!
 //! Plain tasks enter `Inbox::arrivals` and leave from `Floor::batch`; the two are swapped when the
 //! batch is empty, so submitters and workers rarely want the same lock. Tasks that need more than
-//! first in, first out live in `Floor::ranked`.
+//! first in, first out live in `Floor::ranked`. They too arrive in the inbox, and every `transact`
+//! begins by sorting them in, so a [`State`] never sees them there.
 
 mod fifo;
 mod ranked;
@@ -11,9 +12,66 @@ pub(super) use fifo::Fifo;
 pub(super) use ranked::Ranked;
 
 use super::entry::Entry;
-use super::state::State;
+use super::state::{Floor, Inbox, Shared, State};
 use super::{NEVER, TaskId};
+use crate::sync::MutexGuard;
 use ranked::rank;
+use std::cmp::Reverse;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// More unsorted tasks than this are sorted with the inbox unlocked.
+const SORTED_IN_PLACE: usize = 4;
+
+impl Shared {
+    #[inline(never)]
+    pub(super) fn arrive_ranked(&self, inbox: &mut Inbox, entry: Entry) {
+        if entry.extras().priority > 0 && !self.has_urgent.load(Relaxed) {
+            self.has_urgent.store(true, Relaxed);
+        }
+        inbox.annex.unsorted.push(entry);
+        inbox.has_unsorted = true;
+    }
+
+    #[inline(never)]
+    pub(super) fn sort<'a>(
+        &'a self,
+        floor: &mut Floor,
+        mut inbox: MutexGuard<'a, Inbox>,
+    ) -> MutexGuard<'a, Inbox> {
+        if inbox.annex.unsorted.len() > SORTED_IN_PLACE {
+            let unsorted = std::mem::take(&mut inbox.annex.unsorted);
+            drop(inbox);
+            unsorted
+                .into_iter()
+                .for_each(|entry| floor.ranked.insert(entry));
+            inbox = self.inbox.lock();
+        }
+        inbox
+            .annex
+            .unsorted
+            .drain(..)
+            .for_each(|entry| floor.ranked.insert(entry));
+        inbox.annex.unsorted.shrink_to(SORTED_IN_PLACE);
+        inbox.has_unsorted = false;
+        if self.has_urgent.load(Relaxed) {
+            self.has_urgent.store(false, Relaxed);
+        }
+        inbox
+    }
+}
+
+impl Floor {
+    /// Takes the best ranked task, if nothing in the batch or plain in the inbox can come before it.
+    pub(super) fn take_ranked(&mut self) -> Option<Entry> {
+        let best = self.ranked.ready().next()?;
+        let rival = self
+            .batch
+            .iter()
+            .next()
+            .map_or((Reverse(0), self.horizon), rank);
+        (best < rival).then(|| self.ranked.take(best.1))?
+    }
+}
 
 impl State<'_> {
     fn plain(&self) -> impl Iterator<Item = &Entry> {
@@ -54,6 +112,8 @@ impl State<'_> {
             self.floor.pace.note_refill(self.floor.batch.len(), now);
         }
         if self.floor.ranked.has_ready() {
+            let oldest_arrival = self.inbox.arrivals.iter().next().map(|entry| entry.id);
+            self.floor.horizon = oldest_arrival.unwrap_or(TaskId(self.inbox.accepted + 1));
             let best = self.floor.ranked.ready().next()?;
             if self.plain().next().is_none_or(|head| best < rank(head)) {
                 return self.floor.ranked.take(best.1);
