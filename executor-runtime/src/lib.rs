@@ -35,4 +35,6 @@ pub mod config;
 #[cfg(feature = "executor")]
 pub use config::Config;
 #[cfg(feature = "executor")]
+pub mod net;
+#[cfg(feature = "executor")]
 pub use executor_macros::job_handler;
