@@ -35,7 +35,7 @@ pub use self::values::Secret;
 pub(crate) use self::values::parse_zone;
 
 /// A key of a section, and what is wrong with its value.
-type Fault = (&'static str, String);
+pub(crate) type Fault = (&'static str, String);
 
 /// Everything an executor is told from outside its code.
 ///

@@ -110,12 +110,13 @@ impl ExecutorBuilder {
             catalog.role = Role::Child;
             return Err(serve_parent(Dispatcher::new(catalog)).await);
         }
+        let jobs = catalog.settings();
+        let jobs: Vec<_> = jobs.iter().map(|job| &**job).collect();
         if self.allows_processes && cfg!(unix) {
             catalog.role = Role::Parent;
         } else {
-            process::refuse_isolation(&catalog.settings(), &self.config)?;
+            process::refuse_isolation(&jobs, &self.config)?;
         }
-        let jobs = catalog.settings();
         match &mut self.backend {
             Some(backend) => backend
                 .validate(&jobs)
@@ -127,6 +128,7 @@ impl ExecutorBuilder {
             }
             None => {}
         }
+        catalog.policy = self.backend.as_ref().and_then(AnyBackend::edit_policy);
         let names: Vec<_> = jobs.iter().map(|job| job.name.as_str()).collect();
         tracing::info!(
             app = self.config.app,

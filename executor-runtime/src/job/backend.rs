@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
 
-use super::{Dispatcher, JobSettings};
+use super::{Dispatcher, EditPolicy, JobSettings};
 
 /// Why a backend cannot start or go on.
 pub type BackendError = Box<dyn Error + Send + Sync>;
@@ -17,6 +17,12 @@ pub trait SchedulerBackend: Send + 'static {
     /// Checks the jobs before anything runs. An error stops the executor from starting.
     fn validate(&mut self, _jobs: &[&JobSettings]) -> Result<(), BackendError> {
         Ok(())
+    }
+
+    /// Its say in jobs that are added or edited later, which it hears of from [`Dispatcher::job_changes`].
+    /// It is asked once, after [`validate`](Self::validate).
+    fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
+        None
     }
 
     /// Triggers jobs until [`Dispatcher::draining`] resolves, then reports the results it still owes and
@@ -47,6 +53,10 @@ impl SchedulerBackend for AnyBackend {
         self.0.validate_erased(jobs)
     }
 
+    fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
+        self.0.edit_policy_erased()
+    }
+
     fn run(self, dispatcher: Dispatcher) -> impl Future<Output = Result<(), BackendError>> + Send {
         self.0.run_erased(dispatcher)
     }
@@ -62,12 +72,17 @@ type Running = Pin<Box<dyn Future<Output = Result<(), BackendError>> + Send>>;
 
 trait ErasedBackend: Send {
     fn validate_erased(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError>;
+    fn edit_policy_erased(&self) -> Option<Box<dyn EditPolicy>>;
     fn run_erased(self: Box<Self>, dispatcher: Dispatcher) -> Running;
 }
 
 impl<B: SchedulerBackend> ErasedBackend for B {
     fn validate_erased(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError> {
         self.validate(jobs)
+    }
+
+    fn edit_policy_erased(&self) -> Option<Box<dyn EditPolicy>> {
+        self.edit_policy()
     }
 
     fn run_erased(self: Box<Self>, dispatcher: Dispatcher) -> Running {

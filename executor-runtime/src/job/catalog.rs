@@ -1,34 +1,25 @@
-//! The jobs, pools and state that an executor has, put together from code and config and checked at start.
+//! The jobs, pools and state that an executor has now.
+//!
+//! An edit puts a new [`JobEntry`] in place of the old one. A run holds the entry that admitted it, and so
+//! keeps its settings; the entries of one job share their [`Activity`].
 
-use std::any::type_name;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::argument::States;
-use super::definition::DEFAULT_POOL;
+use super::changes::Watchers;
+use super::edits::{EditPolicy, Exchange};
 use super::handler::AnyHandler;
-use super::health::DEFAULT_BLOCKED_SHARD_LIMIT;
+use super::pools::Pools;
 use super::process::Role;
 use super::stats::Activity;
-use super::{Job, JobSettings, MAX_PARAMS_BYTES, MAX_SHARDS, Schedule, UnknownName};
-use crate::config::{Config, ConfigError, JobConfig};
+use super::{Job, JobInfo, JobSettings, UnknownName};
 use crate::pool::Pool;
 
 pub(super) const MAX_NAME_BYTES: usize = 255;
-
-/// What the code gives an executor.
-#[derive(Debug, Default)]
-pub(crate) struct Parts {
-    pub(crate) jobs: Vec<Job>,
-    pub(crate) pools: Vec<Pool>,
-    states: States,
-    repeated_state: Option<&'static str>,
-    pub(crate) blocked_shard_limit: Option<Duration>,
-}
 
 pub(super) struct JobEntry {
     pub(super) name: Arc<str>,
@@ -37,246 +28,102 @@ pub(super) struct JobEntry {
     pub(super) params: Arc<str>,
     pub(super) handler: AnyHandler,
     pub(super) pool: Pool,
-    pub(super) activity: Mutex<Activity>,
+    pub(super) activity: Arc<Mutex<Activity>>,
 }
 
+/// A handler, with the settings that the code gave it.
+pub(super) struct Declared {
+    pub(super) settings: Arc<JobSettings>,
+    pub(super) handler: AnyHandler,
+}
+
+/// Locks are taken in this order: `jobs`, a job's activity, then `watchers`.
 pub(crate) struct Catalog {
-    pub(super) jobs: BTreeMap<Arc<str>, Arc<JobEntry>>,
-    /// Sorted by name.
-    pub(super) pools: Vec<Pool>,
-    /// The pools that the executor made, and so must shut down.
-    pub(super) own_pools: Vec<Pool>,
+    pub(super) jobs: RwLock<BTreeMap<Arc<str>, Arc<JobEntry>>>,
+    pub(super) handlers: BTreeMap<Arc<str>, Declared>,
+    pub(crate) pools: Pools,
     pub(super) states: States,
     pub(super) blocked_shard_limit: Duration,
     pub(crate) role: Role,
+    pub(crate) policy: Option<Box<dyn EditPolicy>>,
+    pub(super) watchers: Watchers,
+    pub(crate) exchange: Exchange,
 }
 
-impl Parts {
-    pub(crate) fn add_state<T: Send + Sync + 'static>(&mut self, value: T) {
-        if !self.states.insert(value) {
-            self.repeated_state = Some(type_name::<T>());
+impl JobEntry {
+    pub(super) fn info(&self) -> JobInfo {
+        let activity = self.activity.lock();
+        JobInfo {
+            settings: Arc::clone(&self.settings),
+            paused: activity.paused,
+            next_fire: activity.next_fire,
+            stats: activity.stats.clone(),
         }
-    }
-
-    /// Lays `config` over what the code gave, and finds whatever would make a job's every run fail.
-    pub(crate) fn resolve(self, config: &mut Config) -> Result<Catalog, ConfigError> {
-        if let Some(name) = self.repeated_state {
-            return Err(ConfigError::new(format_args!(
-                "`.state(..)` was given two values of type `{name}`, and handlers find state by its type; \
-                 wrap one of them in a type of its own"
-            )));
-        }
-        let wanted = self.jobs.iter().map(|job| job.settings.pool.as_str());
-        let pool_names: Vec<_> = self.pools.iter().map(Pool::name).chain(wanted).collect();
-        let job_names: Vec<_> = self
-            .jobs
-            .iter()
-            .map(|job| job.settings.name.as_str())
-            .collect();
-        config.adopt_names(&pool_names, &job_names)?;
-        config.validate()?;
-
-        let mut catalog = Catalog {
-            jobs: BTreeMap::new(),
-            pools: Vec::new(),
-            own_pools: Vec::new(),
-            states: self.states,
-            role: Role::Alone,
-            blocked_shard_limit: self
-                .blocked_shard_limit
-                .unwrap_or(DEFAULT_BLOCKED_SHARD_LIMIT),
-        };
-        catalog.add_pools(self.pools, config)?;
-        for job in configure(by_name(self.jobs)?, config)?.into_values() {
-            catalog.add_job(job, config)?;
-        }
-        Ok(catalog)
     }
 }
 
 impl Catalog {
-    /// A pool's place in `pools`.
-    pub(super) fn pool_index(&self, name: &str) -> Result<usize, UnknownName> {
-        let found = self.pools.binary_search_by(|pool| pool.name().cmp(name));
-        found.map_err(|_| UnknownName::new("pool", name, self.pools.iter().map(Pool::name)))
+    pub(super) fn find(&self, name: &str) -> Option<Arc<JobEntry>> {
+        self.jobs.read().get(name).cloned()
     }
 
-    pub(super) fn pool(&self, name: &str) -> Result<&Pool, UnknownName> {
-        Ok(&self.pools[self.pool_index(name)?])
+    pub(super) fn job(&self, name: &str) -> Result<Arc<JobEntry>, UnknownName> {
+        let unknown = || UnknownName::new("job", name, self.jobs.read().keys().map(|name| &**name));
+        self.find(name).ok_or_else(unknown)
     }
 
-    pub(super) fn job(&self, name: &str) -> Result<&Arc<JobEntry>, UnknownName> {
-        let unknown = || UnknownName::new("job", name, self.jobs.keys().map(|name| &**name));
-        self.jobs.get(name).ok_or_else(unknown)
+    pub(super) fn entries(&self) -> Vec<Arc<JobEntry>> {
+        self.jobs.read().values().cloned().collect()
     }
 
-    pub(crate) fn settings(&self) -> Vec<&JobSettings> {
-        self.jobs.values().map(|job| &*job.settings).collect()
+    pub(crate) fn settings(&self) -> Vec<Arc<JobSettings>> {
+        let jobs = self.jobs.read();
+        jobs.values().map(|job| Arc::clone(&job.settings)).collect()
     }
 
-    fn add_pools(&mut self, given: Vec<Pool>, config: &Config) -> Result<(), ConfigError> {
-        let mut pools = BTreeMap::new();
-        for pool in given {
-            let known = pools
-                .entry(pool.name().to_owned())
-                .or_insert_with(|| pool.clone());
-            if !known.ptr_eq(&pool) {
-                let name = pool.name();
-                return Err(ConfigError::new(format_args!(
-                    "`.pool(..)` was given two pools named `{name}`; rename one"
-                )));
+    /// Adds a job that has passed [`check`](Self::check), or replaces the one of its name.
+    pub(crate) fn install(&self, job: Job) -> Result<(), UnknownName> {
+        let pool = self.pools.get(&job.settings.pool)?.clone();
+        // Most jobs are as the code declared them, and an executor may have very many.
+        let (name, settings) = match self.handlers.get_key_value(job.settings.name.as_str()) {
+            Some((name, declared)) if *declared.settings == job.settings => {
+                (Arc::clone(name), Arc::clone(&declared.settings))
             }
-        }
-        let names = config
-            .pools
-            .keys()
-            .map(String::as_str)
-            .chain([DEFAULT_POOL]);
-        for name in names {
-            let section = config.pools.get(name).cloned().unwrap_or_default();
-            match pools.entry(name.to_owned()) {
-                Entry::Occupied(given) => given
-                    .get()
-                    .tune(|settings| section.apply(settings))
-                    .map(drop),
-                Entry::Vacant(slot) => {
-                    let built = Pool::builder(name).settings(section.settings()).build();
-                    built.map(|pool| self.own_pools.push(slot.insert(pool).clone()))
-                }
-            }
-            .map_err(|error| config.error_at(&["pools", name, error.field()], &error))?;
-        }
-        self.pools = pools.into_values().collect();
-        Ok(())
-    }
-
-    fn add_job(&mut self, job: Job, config: &Config) -> Result<(), ConfigError> {
-        let Job {
-            mut settings,
-            handler,
-        } = job;
-        let fault = |(key, message): (&str, String)| {
-            let (name, origin) = (&settings.name, handler.origin);
-            match config.origin(&["jobs", name, key]) {
-                Some(_) => config.error_at(&["jobs", name, key], message),
-                None => ConfigError::new(format_args!("job `{name}` ({origin}): {key}: {message}")),
-            }
+            _ => (job.settings.name.as_str().into(), Arc::new(job.settings)),
         };
-        check(&settings).map_err(fault)?;
-        handler
-            .check(&self.states, &settings.params)
-            .map_err(fault)?;
-        let pool = self.pool(&settings.pool).map_err(|unknown| {
-            let remedy = "add it under `[pools]` in the config, or give it to the builder with `.pool(pool)`";
-            fault(("pool", format!("{unknown}; {remedy}")))
-        })?;
-        settings.zone = settings.zone.or_else(|| config.zone.clone());
+        let mut jobs = self.jobs.write();
+        let before = jobs.get(&name).cloned();
         let entry = JobEntry {
-            name: settings.name.as_str().into(),
+            name: Arc::clone(&name),
             params: settings.params.as_str().into(),
-            settings: Arc::new(settings),
-            handler,
-            pool: pool.clone(),
-            activity: Mutex::default(),
+            settings,
+            handler: job.handler,
+            pool,
+            activity: before
+                .as_ref()
+                .map_or_else(Arc::default, |before| Arc::clone(&before.activity)),
         };
-        self.jobs.insert(Arc::clone(&entry.name), Arc::new(entry));
+        self.watchers.note(&name, before.map(|job| job.info()));
+        jobs.insert(name, Arc::new(entry));
         Ok(())
     }
-}
 
-fn by_name(jobs: Vec<Job>) -> Result<BTreeMap<String, Job>, ConfigError> {
-    let mut named = BTreeMap::new();
-    for job in jobs {
-        let second = job.handler.origin;
-        if let Some(first) = named.insert(job.settings.name.clone(), job) {
-            let (name, first) = (first.settings.name, first.handler.origin);
-            return Err(ConfigError::new(format_args!(
-                "two handlers are named `{name}`, at {first} and at {second}; rename one"
-            )));
+    /// Removes a job. The runs that it has been given go on.
+    pub(crate) fn remove(&self, name: &str) {
+        let mut jobs = self.jobs.write();
+        if let Some(job) = jobs.remove(name) {
+            self.watchers.note(&job.name, Some(job.info()));
         }
     }
-    Ok(named)
-}
 
-/// Applies each `[jobs.*]` section. One that names a `handler` starts from that handler's settings in the code.
-fn configure(
-    mut handlers: BTreeMap<String, Job>,
-    config: &Config,
-) -> Result<BTreeMap<String, Job>, ConfigError> {
-    let mut configured = Vec::with_capacity(config.jobs.len());
-    for (name, section) in &config.jobs {
-        let handler = section.handler.as_ref().unwrap_or(name);
-        let mut job = handlers.get(handler).cloned().ok_or_else(|| {
-            let unknown = UnknownName::new("handler", handler, handlers.keys().map(String::as_str));
-            let remedy = "set `handler` to the name of a `#[job_handler]` function or a registered job; \
-                          if it is in a library that the program never names, add `use that_crate as _;`";
-            config.error_at(&["jobs", name, "handler"], format_args!("{unknown}; {remedy}"))
-        })?;
-        job.settings.name.clone_from(name);
-        apply(section.clone(), &mut job.settings);
-        configured.push((name.clone(), job));
-    }
-    handlers.extend(configured);
-    Ok(handlers)
-}
-
-fn apply(section: JobConfig, settings: &mut JobSettings) {
-    fn set<T>(setting: &mut T, value: Option<T>) {
-        if let Some(value) = value {
-            *setting = value;
+    /// Pauses or resumes a job, and tells the watchers.
+    pub(super) fn set_paused(&self, name: &str, paused: bool) -> Result<(), UnknownName> {
+        self.job(name)?;
+        // As a writer, so that no watcher reads the job between the note and the change.
+        if let Some(job) = self.jobs.write().get(name) {
+            self.watchers.note(&job.name, Some(job.info()));
+            job.activity.lock().paused = paused;
         }
+        Ok(())
     }
-    set(
-        &mut settings.schedule,
-        section.cron.map(Schedule::Cron).map(Some),
-    );
-    set(
-        &mut settings.schedule,
-        section.every.map(Schedule::Every).map(Some),
-    );
-    set(&mut settings.zone, section.zone.map(Some));
-    set(&mut settings.shards, section.shards);
-    set(&mut settings.shard_params, section.shard_params);
-    set(&mut settings.params, section.params);
-    set(&mut settings.pool, section.pool);
-    set(&mut settings.timeout, section.timeout.map(Some));
-    set(&mut settings.overlap, section.overlap);
-    set(&mut settings.misfire, section.misfire);
-    set(&mut settings.isolation, section.isolation);
-}
-
-/// Holds the merged settings to the rules of a config section, and to the dispatcher's limits.
-fn check(settings: &JobSettings) -> Result<(), (&'static str, String)> {
-    let name = &settings.name;
-    if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-        return Err((
-            "name",
-            format!("must be 1 to {MAX_NAME_BYTES} bytes with no control characters"),
-        ));
-    }
-    if settings.shards > MAX_SHARDS {
-        return Err((
-            "shards",
-            format!("is {}, and the limit is {MAX_SHARDS}", settings.shards),
-        ));
-    }
-    if settings.params.len() > MAX_PARAMS_BYTES {
-        return Err((
-            "params",
-            format!("is longer than the limit of {MAX_PARAMS_BYTES} bytes"),
-        ));
-    }
-    let mut section = JobConfig {
-        zone: settings.zone.clone(),
-        shards: Some(settings.shards),
-        shard_params: Some(settings.shard_params.clone()),
-        timeout: settings.timeout,
-        ..JobConfig::default()
-    };
-    match &settings.schedule {
-        Some(Schedule::Cron(expression)) => section.cron = Some(expression.clone()),
-        Some(Schedule::Every(interval)) => section.every = Some(*interval),
-        None => {}
-    }
-    section.check()
 }

@@ -73,7 +73,7 @@ impl JobContext {
 
     /// One of the executor's pools. Tasks given to it directly are not part of the run.
     pub fn pool(&self, name: impl AsRef<str>) -> Result<Pool, UnknownName> {
-        self.0.core.catalog.pool(name.as_ref()).cloned()
+        self.0.core.catalog.pools.get(name.as_ref()).cloned()
     }
 
     /// Runs `task` on the named pool as part of this run, which ends only when the task has.

@@ -70,7 +70,7 @@ impl Dispatcher {
             return Default::default();
         }
         let (mut running, mut backlogs) = (HashMap::<RunId, usize>::new(), Backlogs::new());
-        for (index, pool) in self.pools().iter().enumerate() {
+        for (index, pool) in self.0.catalog.pools.all().enumerate() {
             let tasks = pool
                 .unprobed_tasks()
                 .into_iter()
@@ -114,7 +114,7 @@ impl Dispatcher {
         let names = |pools: &BTreeSet<usize>| {
             let names: Vec<_> = pools
                 .iter()
-                .map(|&index| format!("`{}`", self.pools()[index].name()))
+                .map(|&index| format!("`{}`", self.0.catalog.pools[index].name()))
                 .collect();
             names.join(", ")
         };

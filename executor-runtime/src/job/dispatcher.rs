@@ -69,7 +69,7 @@ impl Dispatcher {
     /// run, or that has too many waiting, is accepted and recorded as `skipped`.
     pub async fn dispatch(&self, trigger: Trigger) -> Result<Fire, Refused> {
         let core = &self.0;
-        let job = self.entry(&trigger.job)?;
+        let job = &self.entry(&trigger.job)?;
         let (shards, total) = match trigger.shard {
             Some((index, total)) => (index..index.saturating_add(1), total),
             None => (0..job.settings.shards, job.settings.shards),
@@ -133,7 +133,10 @@ impl Dispatcher {
     }
 
     fn set_paused(&self, job: &str, paused: bool) -> Result<(), Refused> {
-        self.entry(job)?.activity.lock().paused = paused;
+        self.0
+            .catalog
+            .set_paused(job, paused)
+            .map_err(Refused::UnknownJob)?;
         tracing::info!(job, "{}", if paused { "job paused" } else { "job resumed" });
         Ok(())
     }
@@ -166,29 +169,36 @@ impl Dispatcher {
 
     /// Tells operators when `job` next fires.
     pub fn set_next_fire(&self, job: &str, time: Option<SystemTime>) {
-        if let Some(job) = self.0.catalog.jobs.get(job) {
+        if let Some(job) = self.0.catalog.find(job) {
             job.activity.lock().next_fire = time;
         }
     }
 
     /// Every job, by name.
     pub fn jobs(&self) -> Vec<JobInfo> {
-        self.0.catalog.jobs.values().map(|job| info(job)).collect()
+        self.0
+            .catalog
+            .entries()
+            .iter()
+            .map(|job| job.info())
+            .collect()
     }
 
     /// One job.
     pub fn job(&self, name: &str) -> Result<JobInfo, UnknownName> {
-        self.0.catalog.job(name).map(|job| info(job))
+        self.0.catalog.job(name).map(|job| job.info())
     }
 
     /// Every pool, by name.
-    pub fn pools(&self) -> &[Pool] {
-        &self.0.catalog.pools
+    pub fn pools(&self) -> Vec<Pool> {
+        let mut pools: Vec<_> = self.0.catalog.pools.current().cloned().collect();
+        pools.sort_by(|a, b| a.name().cmp(b.name()));
+        pools
     }
 
     /// One pool.
     pub fn pool(&self, name: &str) -> Result<Pool, UnknownName> {
-        self.0.catalog.pool(name).cloned()
+        self.0.catalog.pools.get(name).cloned()
     }
 
     /// A page of recent runs, newest first.
@@ -218,7 +228,7 @@ impl Dispatcher {
         }
     }
 
-    fn entry(&self, job: &str) -> Result<&Arc<JobEntry>, Refused> {
+    fn entry(&self, job: &str) -> Result<Arc<JobEntry>, Refused> {
         self.0.catalog.job(job).map_err(Refused::UnknownJob)
     }
 
@@ -237,18 +247,8 @@ impl Dispatcher {
 impl fmt::Debug for Dispatcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Dispatcher")
-            .field("jobs", &self.0.catalog.jobs.keys())
+            .field("jobs", &self.0.catalog.jobs.read().keys())
             .finish_non_exhaustive()
-    }
-}
-
-fn info(job: &JobEntry) -> JobInfo {
-    let activity = job.activity.lock();
-    JobInfo {
-        settings: Arc::clone(&job.settings),
-        paused: activity.paused,
-        next_fire: activity.next_fire,
-        stats: activity.stats.clone(),
     }
 }
 

@@ -54,7 +54,7 @@ impl Dispatcher {
 
     /// Shuts down the executor's own pools, and gives the tasks that belong to no run up to `limit` to finish.
     pub(crate) async fn finish_pools(&self, limit: Duration) {
-        let pools = &self.0.catalog.own_pools;
+        let pools = self.0.catalog.pools.own();
         pools.iter().for_each(Pool::shutdown);
         // Not `await_termination`, which blocks, and would wait for code that has been given up on.
         let is_busy = |pool: &Pool| {

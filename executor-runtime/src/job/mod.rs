@@ -5,15 +5,18 @@
 //! [`Handler`].
 
 mod argument;
+mod assembly;
 mod backend;
 mod branch;
 mod catalog;
+mod changes;
 mod context;
 mod current;
 mod cycles;
 mod definition;
 mod dispatcher;
 mod drain;
+mod edits;
 mod execute;
 mod handler;
 mod health;
@@ -21,9 +24,11 @@ mod lanes;
 mod layer;
 mod live;
 mod output;
+mod pools;
 #[doc(hidden)]
 pub mod private;
 pub(crate) mod process;
+mod section;
 mod stats;
 mod subtask;
 mod testing;
@@ -32,11 +37,13 @@ mod trigger;
 mod verdict;
 
 pub use argument::{Argument, Params, State};
+pub(crate) use assembly::Parts;
 pub use backend::{AnyBackend, BackendError, SchedulerBackend};
-pub(crate) use catalog::Parts;
+pub use changes::{JobChange, JobChanges};
 pub use context::JobContext;
 pub use definition::{Job, JobSettings, Schedule};
 pub use dispatcher::{Dispatcher, JobInfo};
+pub use edits::{EditPolicy, JobEdit};
 pub use handler::Handler;
 pub use health::Health;
 pub use layer::RunLogLayer;

@@ -10,6 +10,9 @@ const DURATION_BOUNDS_MS: [u64; 14] = [
     21_600_000, 86_400_000,
 ];
 
+/// How many of a job's latest statuses are kept.
+const RECENT: usize = 20;
+
 /// What changes about a job while the executor runs.
 #[derive(Debug, Default)]
 pub(super) struct Activity {
@@ -23,6 +26,7 @@ pub(super) struct Activity {
 #[non_exhaustive]
 pub struct JobStats {
     by_status: [u64; RunStatus::ALL.len()],
+    recent: [Option<RunStatus>; RECENT],
     /// The status of the run that ended last.
     pub last_status: Option<RunStatus>,
     /// When a run last succeeded.
@@ -37,6 +41,11 @@ impl JobStats {
     /// How many runs are queued or running now, or have ever ended with this final status.
     pub fn count(&self, status: RunStatus) -> u64 {
         self.by_status[status as usize]
+    }
+
+    /// The statuses of the runs that ended last, newest first.
+    pub fn recent(&self) -> impl Iterator<Item = RunStatus> {
+        self.recent.into_iter().flatten()
     }
 
     /// Notes that `run` has moved to its status from `before`. `took` is how long it has been running.
@@ -55,6 +64,8 @@ impl JobStats {
         }
         if run.status.is_final() {
             self.last_status = Some(run.status);
+            self.recent.rotate_right(1);
+            self.recent[0] = Some(run.status);
             took.into_iter().for_each(|took| self.duration.record(took));
         }
     }

@@ -67,10 +67,11 @@ pub(super) fn spawn<T: Send + 'static>(
         return Err(SpawnError::Stopping);
     }
     let index = catalog
-        .pool_index(pool)
+        .pools
+        .index_of(pool)
         .map_err(|unknown| not_spawned(&branch, SpawnError::UnknownPool(unknown)))?;
     let pool = &catalog.pools[index];
-    tree.use_pool(index, catalog.pools.len());
+    tree.use_pool(index);
 
     let own = Arc::clone(&branch);
     let body = move || {

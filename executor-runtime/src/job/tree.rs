@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
+use super::pools::MAX_POOLS;
 use crate::interrupt::Reason;
 use crate::store::{Progress, clip};
 
@@ -47,8 +48,8 @@ pub(super) struct Tree {
     watched: AtomicBool,
     /// Set once every sub-task is to be interrupted.
     halted: OnceLock<Reason>,
-    /// Which of the executor's pools have been given a sub-task.
-    pools: OnceLock<Box<[AtomicBool]>>,
+    /// Which of the executor's pools have been given a sub-task, a bit for each.
+    pools: [AtomicU64; MAX_POOLS / 64],
     failures: Mutex<Failures>,
 }
 
@@ -145,22 +146,22 @@ impl Tree {
         self.halted.get().copied()
     }
 
-    /// Notes that pool `index` of `count` is about to be given a sub-task.
+    /// Notes that pool `index` is about to be given a sub-task.
     #[inline]
-    pub(super) fn use_pool(&self, index: usize, count: usize) {
-        let used = &self
-            .pools
-            .get_or_init(|| (0..count).map(|_| AtomicBool::new(false)).collect())[index];
-        if !used.load(SeqCst) {
-            used.store(true, SeqCst);
+    pub(super) fn use_pool(&self, index: usize) {
+        let (word, bit) = (&self.pools[index / 64], 1 << (index % 64));
+        if word.load(SeqCst) & bit == 0 {
+            word.fetch_or(bit, SeqCst);
         }
     }
 
     pub(super) fn used_pools(&self) -> impl Iterator<Item = usize> {
-        let pools = self.pools.get().into_iter().flatten().enumerate();
-        pools
-            .filter(|(_, used)| used.load(SeqCst))
-            .map(|(index, _)| index)
+        let words = self.pools.iter().map(|word| word.load(SeqCst)).enumerate();
+        words.filter(|&(_, word)| word != 0).flat_map(|(at, word)| {
+            (0..64)
+                .filter(move |bit| word >> bit & 1 == 1)
+                .map(move |bit| at * 64 + bit)
+        })
     }
 
     #[inline]

@@ -117,7 +117,7 @@ async fn the_config_overrides_the_code_and_leaves_the_rest() {
         .dispatcher()
         .pools()
         .iter()
-        .map(Pool::name)
+        .map(|pool| pool.name().to_owned())
         .collect();
     assert_eq!(names, ["db", "default"]);
 

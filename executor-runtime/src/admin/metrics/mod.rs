@@ -60,9 +60,8 @@ impl Metrics {
             settings: pool.settings(),
             stats: pool.stats(),
         };
-        let pools: Vec<_> = self
-            .dispatcher
-            .pools()
+        let pools = self.dispatcher.pools();
+        let pools: Vec<_> = pools
             .iter()
             .map(|pool| (pool.name(), state(pool)))
             .collect();

@@ -17,6 +17,7 @@ use tracing::Level;
 
 use super::wire::{self, Assignment, Ended, Order, Report};
 use crate::interrupt::{Reason, os};
+use crate::job::definition::DEFAULT_POOL;
 use crate::job::live::LiveRun;
 use crate::job::verdict::Stop;
 use crate::job::{Dispatcher, RunHandle, Trigger};
@@ -110,9 +111,26 @@ fn receive<T: DeserializeOwned>(orders: &mut impl BufRead) -> Option<T> {
 
 fn launch(dispatcher: &Dispatcher, assignment: Assignment) -> Result<Arc<LiveRun>, String> {
     let core = &dispatcher.0;
-    let job = core.catalog.job(&assignment.job).map_err(|unknown| {
-        format!("in the job's process {unknown}: `main` must register the same jobs there as in the service")
-    })?;
+    // The service may have made or edited the job since it started, and here only its handler matters.
+    let missing = |_| {
+        format!(
+            "the job's process has no handler `{}`: `main` must register the same jobs there as in the service",
+            assignment.handler
+        )
+    };
+    let mut job = core
+        .catalog
+        .declared(&assignment.job, &assignment.handler)
+        .map_err(missing)?;
+    job.settings.pool = match core.catalog.pools.get(&assignment.pool) {
+        Ok(_) => assignment.pool,
+        Err(_) => DEFAULT_POOL.to_owned(),
+    };
+    let installed = core
+        .catalog
+        .install(job)
+        .and_then(|()| core.catalog.job(&assignment.job));
+    let job = &installed.map_err(|unknown| unknown.to_string())?;
     // The parent keeps the time.
     let mut trigger = Trigger::new(assignment.job).timeout(Duration::MAX);
     trigger = trigger

@@ -165,6 +165,8 @@ impl<'a> Session<'a> {
         let run = self.run;
         let assignment = Assignment {
             job: run.job.name.to_string(),
+            pool: run.job.settings.pool.clone(),
+            handler: run.job.settings.handler.clone(),
             run: run.id,
             shard: (run.shard.index, run.shard.total),
             shard_param: run.shard.param.clone(),

@@ -26,6 +26,8 @@ pub(super) const MAX_REPORT: usize = 8 * MAX_TEXT;
 #[derive(Deserialize, Serialize)]
 pub(super) struct Assignment {
     pub(super) job: String,
+    pub(super) handler: String,
+    pub(super) pool: String,
     pub(super) run: RunId,
     pub(super) shard: (u32, u32),
     pub(super) shard_param: Option<String>,
