@@ -139,6 +139,11 @@ impl Calendar {
         self.hours.0 == Bits::between(0, 23).0
     }
 
+    /// The earliest year that the expression names, if it names any.
+    pub(crate) fn first_year(&self) -> Option<i16> {
+        self.years.iter().map(|years| years.first as i16).min()
+    }
+
     /// The first match at or after `from`, up to the end of `last_year`.
     pub(crate) fn first_from(&self, from: DateTime, last_year: i16) -> Option<DateTime> {
         let date = self.first_date(from.date(), last_year)?;

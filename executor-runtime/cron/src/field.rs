@@ -49,8 +49,10 @@ pub(crate) const MONTH: Field = Field {
     ..cyclic("month", 1, 12)
 };
 #[rustfmt::skip]
+pub(crate) const WEEKDAYS: &[&str] =
+    &["SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"];
 const DAY_OF_WEEK: Field = Field {
-    names: &["SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"],
+    names: WEEKDAYS,
     ..cyclic("day-of-week", 1, 7)
 };
 /// Sunday is both 0 and 7.

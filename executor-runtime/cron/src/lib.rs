@@ -21,6 +21,7 @@
 //! | Alias | `@hourly`, `@daily`, `@midnight`, `@weekly`, `@monthly`, `@yearly`, `@annually` | |
 
 mod calendar;
+mod dates;
 mod duration;
 mod field;
 mod parse;
@@ -31,6 +32,7 @@ use std::{fmt, iter::FusedIterator, str::FromStr, sync::Arc};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::calendar::Calendar;
+pub use crate::dates::{Days, Moment, end_of_day};
 pub use crate::duration::parse_duration;
 
 /// A parsed cron expression. It is cheap to clone and displays as it was written.
@@ -49,8 +51,17 @@ impl Cron {
     /// When the clocks change, a time of day that is skipped fires once as the gap ends, and one
     /// that is repeated fires the first time only. An expression that takes in every hour keeps
     /// its rhythm instead: it fires in both passes of a repeated hour and adds nothing for a gap.
+    /// One that recurs only [in gaps](Self::recurs_only_in_gaps) never fires.
     pub fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         zone::next_after(&self.0.calendar, whole_seconds(after), zone)
+    }
+
+    /// Whether the expression names times on several days after `after`, and the clocks skip every one.
+    ///
+    /// `0 30 2 ? 3 1#2` in New York is such an expression. As in Quartz, it never fires.
+    pub fn recurs_only_in_gaps(&self, after: Timestamp, zone: &TimeZone) -> bool {
+        let (calendar, from) = (&self.0.calendar, zone.to_datetime(after));
+        zone::recurs_only_in_gaps(calendar, from, zone)
     }
 
     /// The fire times strictly after `after`, in order.
@@ -139,7 +150,7 @@ impl fmt::Debug for Cron {
     }
 }
 
-/// Why an expression or a duration was refused. The message names the fault and what to write.
+/// Why an expression, a date or a duration was refused. The message names the fault and what to write.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(String);

@@ -2,7 +2,7 @@
 
 use jiff::{
     SignedDuration, Timestamp,
-    civil::Date,
+    civil::{Date, DateTime},
     tz::{AmbiguousOffset, TimeZone},
 };
 
@@ -15,12 +15,16 @@ const LONGEST_REPEAT: SignedDuration = SignedDuration::from_hours(24);
 /// The first fire after the Unix time `second`.
 pub(crate) fn next_after(calendar: &Calendar, second: i64, zone: &TimeZone) -> Option<Timestamp> {
     let after = Timestamp::from_second(second).ok()?;
-    let last_year = (zone.to_datetime(after).year() + SEARCH_YEARS).min(Date::MAX.year());
+    let last_year = search_limit(zone.to_datetime(after));
     if calendar.every_hour() {
         by_elapsed_time(calendar, after, zone, last_year)
     } else {
         by_time_of_day(calendar, after, zone, last_year)
     }
+}
+
+fn search_limit(from: DateTime) -> i16 {
+    (from.year() + SEARCH_YEARS).min(Date::MAX.year())
 }
 
 /// Fires at each instant at which the wall clock shows a match, however often it shows it.
@@ -61,10 +65,8 @@ fn by_time_of_day(
         let wall = calendar.first_from(from, last_year)?;
         match zone.to_ambiguous_timestamp(wall).offset() {
             AmbiguousOffset::Unambiguous { offset } => return offset.to_timestamp(wall).ok(),
-            AmbiguousOffset::Gap { after: later, .. } => {
-                // Read with the later offset, a skipped time lies just before the change.
-                return next_change(zone, later.to_timestamp(wall).ok()?);
-            }
+            AmbiguousOffset::Gap { .. } if recurs_only_in_gaps(calendar, wall, zone) => return None,
+            AmbiguousOffset::Gap { .. } => return first_reached(wall, zone),
             AmbiguousOffset::Fold { before, .. } => {
                 let first_pass = before.to_timestamp(wall).ok()?;
                 if first_pass > after {
@@ -73,6 +75,37 @@ fn by_time_of_day(
                 from = before.to_datetime(next_change(zone, first_pass)?);
             }
         }
+    }
+}
+
+/// Whether the matches lie in two or more gaps and nowhere else. With a year field all of them count,
+/// past ones too, and otherwise those from `from` on.
+pub(crate) fn recurs_only_in_gaps(calendar: &Calendar, from: DateTime, zone: &TimeZone) -> bool {
+    let last_year = search_limit(from);
+    let first_day = calendar.first_year().map(|year| Date::new(year, 1, 1));
+    let mut from = first_day.and_then(Result::ok).map_or(from, DateTime::from);
+    let mut gaps = 0;
+    while let Some(wall) = calendar.first_from(from, last_year) {
+        let AmbiguousOffset::Gap { after, .. } = zone.to_ambiguous_timestamp(wall).offset() else {
+            return false;
+        };
+        let Some(end) = first_reached(wall, zone) else {
+            break;
+        };
+        gaps += 1;
+        from = after.to_datetime(end);
+    }
+    gaps > 1
+}
+
+/// When the wall clock first shows `wall`, or jumps past it.
+pub(crate) fn first_reached(wall: DateTime, zone: &TimeZone) -> Option<Timestamp> {
+    match zone.to_ambiguous_timestamp(wall).offset() {
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
+            offset.to_timestamp(wall).ok()
+        }
+        // Read with the later offset, a skipped time lies just before the change.
+        AmbiguousOffset::Gap { after, .. } => next_change(zone, after.to_timestamp(wall).ok()?),
     }
 }
 

@@ -22,6 +22,14 @@ const KEYS: &[Key] = &[
     Key { name: "name", example: r#""settle""#, read: values::name },
     Key { name: "cron", example: r#""0 30 2 * * ?""#, read: values::cron },
     Key { name: "every", example: r#""30s""#, read: values::every },
+    Key { name: "delay", example: r#""30s""#, read: values::every },
+    Key { name: "at", example: r#""2027-03-01 02:30""#, read: values::moment },
+    Key { name: "start", example: r#""2027-03-01""#, read: values::moment },
+    Key { name: "end", example: r#""2027-12-31""#, read: values::moment },
+    Key { name: "exclude", example: r#"["12-25", "SUN"]"#, read: values::exclude },
+    Key { name: "jitter", example: r#""30s""#, read: values::every },
+    Key { name: "after", example: r#"["import"]"#, read: values::after },
+    Key { name: "wait_limit", example: r#""2h""#, read: values::every },
     Key { name: "zone", example: r#""Europe/Paris""#, read: values::zone },
     Key { name: "shards", example: "8", read: values::shards },
     Key { name: "shard_params", example: r#"["eu", "us"]"#, read: values::shard_params },
@@ -32,6 +40,8 @@ const KEYS: &[Key] = &[
     Key { name: "misfire", example: r#""skip""#, read: values::misfire },
     Key { name: "isolation", example: r#""process""#, read: values::isolation },
 ];
+
+const SCHEDULES: [&str; 4] = ["cron", "every", "delay", "at"];
 
 pub(crate) struct Attribute {
     pub(crate) name: Option<TokenStream>,
@@ -114,8 +124,8 @@ impl Entry {
     fn check_against(&self, earlier: &Self) -> syn::Result<()> {
         let message = match (earlier.key.name, self.key.name) {
             (first, second) if first == second => format!("`{first}` is given twice; remove one"),
-            ("cron", "every") | ("every", "cron") => {
-                "a job has either `cron` or `every`; remove one".to_owned()
+            (first, second) if SCHEDULES.contains(&first) && SCHEDULES.contains(&second) => {
+                format!("a job has either `{first}` or `{second}`; remove one")
             }
             _ => return Ok(()),
         };

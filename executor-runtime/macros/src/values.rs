@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use executor_cron::{Cron, parse_duration};
+use executor_cron::{Cron, Days, Moment, ParseError, parse_duration};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Expr, ExprArray, Lit, LitInt};
@@ -76,9 +76,49 @@ pub(crate) fn params(value: &Value) -> Checked {
 }
 
 pub(crate) fn cron(value: &Value) -> Checked {
+    text_of::<Cron>(value)
+}
+
+pub(crate) fn moment(value: &Value) -> Checked {
+    text_of::<Moment>(value)
+}
+
+fn text_of<T: std::str::FromStr<Err = ParseError>>(value: &Value) -> Checked {
     let text = value.text()?;
-    text.parse::<Cron>().map_err(|error| error.to_string())?;
+    text.parse::<T>().map_err(|error| error.to_string())?;
     Ok(quote!(#text))
+}
+
+pub(crate) fn exclude(value: &Value) -> Checked {
+    one_or_many(value, text_of::<Days>)
+}
+
+pub(crate) fn after(value: &Value) -> Checked {
+    one_or_many(value, name)
+}
+
+fn one_or_many(value: &Value, read: fn(&Value) -> Checked) -> Checked {
+    let list = match value {
+        Value::List(list) => each(list.elems.iter().map(Value::of), read)?,
+        value => vec![read(value)?],
+    };
+    Ok(text_array(&list))
+}
+
+fn each<'a>(
+    items: impl IntoIterator<Item = Value<'a>>,
+    read: fn(&Value) -> Checked,
+) -> Checked<Vec<TokenStream>> {
+    let read = |item| match item {
+        Value::Constant(constant) => Ok(quote!(#constant)),
+        item => read(&item),
+    };
+    items.into_iter().map(read).collect()
+}
+
+fn text_array(list: &[TokenStream]) -> TokenStream {
+    let count = list.len();
+    quote!({ let list: [&str; #count] = [#(#list),*]; list })
 }
 
 pub(crate) fn zone(value: &Value) -> Checked {
@@ -137,9 +177,7 @@ pub(crate) fn shard_count(value: &Value) -> Checked<u32> {
 }
 
 pub(crate) fn shard_params(value: &Value) -> Checked {
-    let list = shard_list(value)?;
-    let count = list.len();
-    Ok(quote!({ let list: [&str; #count] = [#(#list),*]; list }))
+    Ok(text_array(&shard_list(value)?))
 }
 
 pub(crate) fn shard_list(value: &Value) -> Checked<Vec<TokenStream>> {
@@ -147,11 +185,7 @@ pub(crate) fn shard_list(value: &Value) -> Checked<Vec<TokenStream>> {
         Value::List(list) => list.elems.iter().map(Value::of).collect(),
         _ => indexed_params(value.text()?).ok_or(WRONG_KIND)?,
     };
-    let read = |item| match item {
-        Value::Constant(constant) => Ok(quote!(#constant)),
-        item => params(&item),
-    };
-    items.into_iter().map(read).collect()
+    each(items, params)
 }
 
 /// Reads ElasticJob's `0=eu,1=us`.

@@ -14,7 +14,8 @@ use super::problem::Problem;
 use super::reply::{Items, Reply, Time, spell};
 use super::runs::RunView;
 use crate::config::{self, Isolation, Misfire, Overlap};
-use crate::job::{JobInfo, Schedule};
+use crate::job::JobInfo;
+use crate::job::kinds::Kind;
 use crate::store::RunStatus;
 
 #[derive(Deserialize)]
@@ -32,8 +33,17 @@ pub(super) struct TriggerBody {
 pub(super) struct JobView {
     name: String,
     handler: String,
+    kind: Kind,
     cron: Option<String>,
     every: Option<String>,
+    delay: Option<String>,
+    at: Option<String>,
+    start: Option<String>,
+    end: Option<String>,
+    exclude: Vec<String>,
+    jitter: Option<String>,
+    after: Vec<String>,
+    wait_limit: Option<String>,
     zone: Option<String>,
     shards: u32,
     shard_params: Vec<String>,
@@ -97,16 +107,21 @@ pub(super) async fn resume(admin: State<Admin>, path: Path<JobPath>) -> Reply<Jo
 impl From<JobInfo> for JobView {
     fn from(job: JobInfo) -> Self {
         let settings = Arc::unwrap_or_clone(job.settings);
-        let (cron, every) = match settings.schedule {
-            Some(Schedule::Cron(expression)) => (Some(expression), None),
-            Some(Schedule::Every(interval)) => (None, Some(spell(interval))),
-            None => (None, None),
-        };
+        let timing = settings.timing();
         Self {
             name: settings.name,
             handler: settings.handler,
-            cron,
-            every,
+            kind: settings.kind,
+            cron: timing.cron,
+            every: timing.every.map(spell),
+            delay: timing.delay.map(spell),
+            at: timing.at,
+            start: settings.start,
+            end: settings.end,
+            exclude: settings.exclude,
+            jitter: settings.jitter.map(spell),
+            after: settings.after,
+            wait_limit: settings.wait_limit.map(spell),
             zone: settings.zone,
             shards: settings.shards,
             shard_params: settings.shard_params,

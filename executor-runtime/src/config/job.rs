@@ -1,13 +1,14 @@
 //! A `[jobs.*]` section.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::{Deserializer, Error as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Fault, values};
+use super::{Fault, HttpConfig, Secret, values};
 
 /// One job's settings. Each that is set overrides the handler's attribute.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -16,11 +17,36 @@ use super::{Fault, values};
 pub struct JobConfig {
     /// The handler to run, if it is not the one named like the job.
     pub handler: Option<String>,
-    /// When it fires, as a cron expression. It excludes `every`.
+    /// A program and its arguments, to run in place of a handler.
+    pub command: Option<Vec<String>>,
+    /// The command's working directory, relative to the file's, which is also the default.
+    pub cwd: Option<PathBuf>,
+    /// Variables for the command.
+    #[serde(deserialize_with = "super::kinds::variables")]
+    pub env: Option<BTreeMap<String, Secret>>,
+    /// A request to make in place of a handler.
+    pub http: Option<HttpConfig>,
+    /// When it fires, as a cron expression. It excludes `every`, `delay` and `at`.
     pub cron: Option<String>,
     /// When it fires, as an interval counted from the Unix epoch.
     pub every: Option<Duration>,
-    /// The IANA time zone that `cron` is read in.
+    /// When it fires, as the time from the end of one fire to the next.
+    pub delay: Option<Duration>,
+    /// When it fires, as a single time.
+    pub at: Option<String>,
+    /// The date or time at which its schedule begins.
+    pub start: Option<String>,
+    /// The last date or time of its schedule.
+    pub end: Option<String>,
+    /// Days that its schedule leaves out.
+    pub exclude: Option<Vec<String>>,
+    /// The most by which a scheduled fire is delayed at random.
+    pub jitter: Option<Duration>,
+    /// The jobs that must succeed first.
+    pub after: Option<Vec<String>>,
+    /// How long a scheduled time waits for the jobs in `after`.
+    pub wait_limit: Option<Duration>,
+    /// The IANA time zone that `cron` and dates are read in.
     pub zone: Option<String>,
     /// How many shards each fire has.
     pub shards: Option<u32>,
@@ -83,18 +109,8 @@ pub enum Isolation {
 impl JobConfig {
     pub(crate) fn check(&self) -> Result<(), Fault> {
         let fault = |key, message: &str| Err((key, message.to_owned()));
-        if self.cron.is_some() && self.every.is_some() {
-            return fault("every", "a job has either `cron` or `every`; remove one");
-        }
-        if let Some(Err(error)) = self.cron.as_deref().map(str::parse::<executor_cron::Cron>) {
-            return fault("cron", &error.to_string());
-        }
-        if let Some(Err(message)) = self.zone.as_deref().map(values::parse_zone) {
-            return fault("zone", &message);
-        }
-        if self.every == Some(Duration::ZERO) {
-            return fault("every", "must be longer than zero");
-        }
+        self.check_timing()?;
+        self.check_kind()?;
         if self.timeout == Some(Duration::ZERO) {
             return fault(
                 "timeout",

@@ -7,9 +7,11 @@ mod admin;
 mod environment;
 mod error;
 mod job;
+mod kinds;
 mod parse;
 mod pool;
 mod read;
+mod timing;
 mod tree;
 mod values;
 
@@ -28,6 +30,7 @@ pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub(crate) use self::job::params;
 pub use self::job::{Isolation, JobConfig, Misfire, Overlap};
+pub use self::kinds::HttpConfig;
 use self::parse::Document;
 pub use self::pool::PoolConfig;
 use self::tree::{Node, Value};
@@ -76,6 +79,8 @@ pub struct Config {
     pub jobs: BTreeMap<String, JobConfig>,
     #[serde(skip)]
     tree: Arc<Node>,
+    #[serde(skip)]
+    directory: PathBuf,
 }
 
 impl Default for Config {
@@ -95,6 +100,7 @@ impl Default for Config {
             pools: BTreeMap::new(),
             jobs: BTreeMap::new(),
             tree: Arc::default(),
+            directory: PathBuf::new(),
         }
     }
 }
@@ -134,6 +140,8 @@ impl Config {
         };
         environment::overlay(&mut tree, variables)?;
         let mut config = Self::from_tree(tree)?;
+        config.directory = std::path::absolute(path).map_err(unreadable)?;
+        config.directory.pop();
         if !matches!(config.origin(&["data_dir"]), Some(Origin::Environment(_))) {
             let beside_file = path.parent().unwrap_or(path).join(&config.data_dir);
             config.data_dir = std::path::absolute(beside_file).map_err(unreadable)?;
@@ -242,6 +250,11 @@ impl Config {
         section
             .table_mut()
             .insert(key.to_owned(), Node::from_json(value.into(), None));
+    }
+
+    /// The directory of the file that was loaded. Without one it is empty, which means the current one.
+    pub(crate) fn directory(&self) -> &Path {
+        &self.directory
     }
 
     /// Where a key such as `["pools", "db", "max_threads"]` was written; `None` if nowhere.

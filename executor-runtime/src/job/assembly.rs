@@ -11,7 +11,7 @@ use super::definition::DEFAULT_POOL;
 use super::health::DEFAULT_BLOCKED_SHARD_LIMIT;
 use super::pools::Pools;
 use super::process::Role;
-use super::{Job, UnknownName, section};
+use super::{Job, UnknownName, kinds, section};
 use crate::config::{Config, ConfigError, Fault};
 use crate::pool::Pool;
 
@@ -74,9 +74,7 @@ impl Parts {
             .handler_names()
             .filter(|name| !config.jobs.contains_key(*name));
         for name in config.jobs.keys().map(String::as_str).chain(unconfigured) {
-            let mut job = catalog
-                .configured(name, config)
-                .map_err(|(key, message)| config.error_at(&["jobs", name, key], message))?;
+            let mut job = catalog.configured(name, config)?;
             job.settings.zone = job.settings.zone.or_else(|| config.zone.clone());
             catalog
                 .check(&job, |pool| catalog.pools.get(pool).map(drop))
@@ -103,7 +101,7 @@ impl Catalog {
     pub(crate) fn declared(&self, name: &str, handler: &str) -> Result<Job, Fault> {
         let declared = self.handlers.get(handler).ok_or_else(|| {
             let unknown = UnknownName::new("handler", handler, self.handler_names());
-            let remedy = "set `handler` to the name of a `#[job_handler]` function or a registered job; \
+            let remedy = "set `command`, `http`, or `handler` to the name of a `#[job_handler]` function or a registered job; \
                           if it is in a library that the program never names, add `use that_crate as _;`";
             ("handler", format!("{unknown}; {remedy}"))
         })?;
@@ -116,11 +114,23 @@ impl Catalog {
     }
 
     /// A job as the code and its section in `config` have it.
-    fn configured(&self, name: &str, config: &Config) -> Result<Job, Fault> {
+    fn configured(&self, name: &str, config: &Config) -> Result<Job, ConfigError> {
+        let locate = |(key, message): Fault| config.error_at(&["jobs", name, key], message);
         let Some(section) = config.jobs.get(name) else {
-            return self.declared(name, name);
+            return self.declared(name, name).map_err(locate);
         };
-        let mut job = self.declared(name, section.handler.as_deref().unwrap_or(name))?;
+        let mut job = match (kinds::from_section(name, config)?, self.handlers.get(name)) {
+            (Some(job), None) => job,
+            (Some(_), Some(function)) => {
+                let origin = function.handler.origin;
+                let message = format!("the handler at {origin} has this name too; rename one");
+                return Err(config.error_at(&["jobs", name], message));
+            }
+            (None, _) => {
+                let handler = section.handler.as_deref().unwrap_or(name);
+                self.declared(name, handler).map_err(locate)?
+            }
+        };
         section::apply(section.clone(), &mut job.settings);
         Ok(job)
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Handler;
 use super::handler::AnyHandler;
+use super::kinds::Kind;
 use super::private::Registration;
 use crate::config::{Isolation, Misfire, Overlap};
 
@@ -18,6 +19,10 @@ pub enum Schedule {
     Cron(String),
     /// At each multiple of this interval since the Unix epoch.
     Every(Duration),
+    /// This long after the fire before has ended.
+    Delay(Duration),
+    /// Once, at this date and time.
+    At(String),
 }
 
 /// The settings in force for a job: the config's, or else the code's, or else the defaults.
@@ -28,9 +33,23 @@ pub struct JobSettings {
     pub name: String,
     /// The name under which its function was registered.
     pub handler: String,
+    /// What that handler is.
+    pub kind: Kind,
     /// When it fires. Without a schedule it runs only when triggered.
     pub schedule: Option<Schedule>,
-    /// The IANA zone of its cron expression: its own or else the config's. `None` is the system's.
+    /// The date or time at which its schedule begins.
+    pub start: Option<String>,
+    /// The last date or time of its schedule.
+    pub end: Option<String>,
+    /// Days that its schedule leaves out.
+    pub exclude: Vec<String>,
+    /// The most by which a scheduled fire is delayed at random.
+    pub jitter: Option<Duration>,
+    /// The jobs that must succeed first.
+    pub after: Vec<String>,
+    /// How long a scheduled time waits for those. `None` is half of the time until the next.
+    pub wait_limit: Option<Duration>,
+    /// The IANA zone of its cron expression and dates: its own or else the config's. `None` is the system's.
     pub zone: Option<String>,
     /// How many runs one fire makes.
     pub shards: u32,
@@ -82,7 +101,14 @@ impl Job {
         let settings = JobSettings {
             handler: name.clone(),
             name,
+            kind: Kind::Function,
             schedule: None,
+            start: None,
+            end: None,
+            exclude: Vec::new(),
+            jitter: None,
+            after: Vec::new(),
+            wait_limit: None,
             zone: None,
             shards: 1,
             shard_params: Vec::new(),

@@ -36,6 +36,7 @@ pub(super) struct Core {
     pub(super) draining: SetOnce<()>,
     /// The service's runtime, in which handlers run.
     pub(super) runtime: Option<Handle>,
+    pub(super) kind_hooks: super::kinds::HookSlot,
 }
 
 /// A job as it stood when it was read.
@@ -60,6 +61,7 @@ impl Dispatcher {
             lanes: Mutex::default(),
             draining: SetOnce::new(),
             runtime: Handle::try_current().ok(),
+            kind_hooks: Default::default(),
         }))
     }
 

@@ -1,7 +1,7 @@
 //! How the keys of a `[jobs.*]` section become a job's settings.
 
 use super::catalog::MAX_NAME_BYTES;
-use super::{JobSettings, MAX_PARAMS_BYTES, MAX_SHARDS, Schedule};
+use super::{JobSettings, MAX_PARAMS_BYTES, MAX_SHARDS};
 use crate::config::{Fault, JobConfig};
 
 /// Lays a section over `settings`. Every source of settings goes through here.
@@ -11,14 +11,7 @@ pub(crate) fn apply(section: JobConfig, settings: &mut JobSettings) {
             *setting = value;
         }
     }
-    set(
-        &mut settings.schedule,
-        section.cron.map(Schedule::Cron).map(Some),
-    );
-    set(
-        &mut settings.schedule,
-        section.every.map(Schedule::Every).map(Some),
-    );
+    settings.apply_timing(&section);
     set(&mut settings.zone, section.zone.map(Some));
     set(&mut settings.shards, section.shards);
     set(&mut settings.shard_params, section.shard_params);
@@ -51,17 +44,12 @@ pub(super) fn check(settings: &JobSettings) -> Result<(), Fault> {
             format!("is longer than the limit of {MAX_PARAMS_BYTES} bytes"),
         ));
     }
-    let mut section = JobConfig {
+    let section = JobConfig {
         zone: settings.zone.clone(),
         shards: Some(settings.shards),
         shard_params: Some(settings.shard_params.clone()),
         timeout: settings.timeout,
-        ..JobConfig::default()
+        ..settings.timing()
     };
-    match &settings.schedule {
-        Some(Schedule::Cron(expression)) => section.cron = Some(expression.clone()),
-        Some(Schedule::Every(interval)) => section.every = Some(*interval),
-        None => {}
-    }
     section.check()
 }

@@ -39,6 +39,9 @@ impl Recurrence {
     /// Logs the schedule as it was understood, so that a wrong zone shows at once.
     pub(super) fn announce(&self, job: &str, next: Option<Timestamp>) {
         match (self, next) {
+            (Self::Cron(cron, zone), None) if cron.recurs_only_in_gaps(Timestamp::now(), zone) => {
+                tracing::warn!(job, "the job never fires, as the clocks skip each of its times");
+            }
             (_, None) => tracing::warn!(job, "the job's schedule has no time left to fire at"),
             (Self::Cron(cron, zone), Some(next)) => tracing::info!(
                 job,
@@ -92,7 +95,7 @@ impl Planner {
             problem,
         };
         Ok(Some(match &job.schedule {
-            None => return Ok(None),
+            None | Some(Schedule::Delay(_) | Schedule::At(_)) => return Ok(None),
             Some(Schedule::Every(interval)) if *interval < SHORTEST_INTERVAL => {
                 let problem =
                     format!("{interval:?} is too short; write {SHORTEST_INTERVAL:?} or more");

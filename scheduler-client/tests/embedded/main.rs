@@ -1,4 +1,5 @@
 //! The embedded backend as a service sees it, on the real clock.
 
+mod periodic;
 mod settle;
 mod start_up;

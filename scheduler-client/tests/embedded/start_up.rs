@@ -100,6 +100,7 @@ async fn the_log_gives_each_job_s_zone_and_next_fire() -> anyhow::Result<()> {
         .without_declared_jobs()
         .job(Job::new("yearly", || ()).cron("0 0 9 1 JAN/3 ?"))
         .job(Job::new("never", || ()).cron("0 0 9 30 2 ?"))
+        .job(Job::new("gap", || ()).cron("0 30 2 ? 3 1#2").zone("America/New_York"))
         .backend(from_config(&config)?);
     executor.start().await?.stop().await?;
 
@@ -109,6 +110,7 @@ async fn the_log_gives_each_job_s_zone_and_next_fire() -> anyhow::Result<()> {
         "-01-01T09:00:00+09:00",
         "a step after a name is ignored",
         "no time left to fire at job=\"never\"",
+        "never fires, as the clocks skip each of its times job=\"gap\"",
     ] {
         assert!(log.contains(part), "{part} is not in {log}");
     }

@@ -43,6 +43,25 @@ fn skipped_times_fire_once_when_the_gap_ends() {
 }
 
 #[test]
+fn an_expression_that_recurs_only_in_gaps_never_fires() {
+    let (berlin, start) = (zone(BERLIN), time(SPRING));
+    for text in ["0 30 2 ? 3 1L", "* * 2 ? 3 SUNL", "0 30 2 ? 3 1L 2026,2027"] {
+        assert_eq!(cron(text).next_after(start, &berlin), None, "{text}");
+        assert!(cron(text).recurs_only_in_gaps(start, &berlin), "{text}");
+    }
+}
+
+#[test]
+fn a_skipped_time_fires_if_it_is_a_one_off_or_has_ordinary_company() {
+    let one_offs = ["0 30 2 28 3 ? 2027", "0 0/20 2 28 3 ? 2027"];
+    let in_company = ["0 30 2 28 3 ?", "0 30 2,5 ? 3 1L", "0 30 2 28 3 ? 2026-2027"];
+    for text in one_offs.into_iter().chain(in_company) {
+        assert_fires(text, BERLIN, SPRING, &["28 03:00+02:00"]);
+        assert!(!cron(text).recurs_only_in_gaps(time(SPRING), &zone(BERLIN)));
+    }
+}
+
+#[test]
 fn repeated_times_fire_the_first_time_only() {
     assert_fires(
         "0 30 2 * * ?",

@@ -1,6 +1,7 @@
 //! Tests of the parser and evaluator through their public API.
 
 mod clock_changes;
+mod dates;
 mod dialects;
 mod model;
 mod quartz;

@@ -2,12 +2,8 @@ use executor_cron::Cron;
 
 use crate::{time, zone};
 
-/// Each time this names is skipped by the clocks there, so Quartz never fires. We differ on
-/// purpose and fire as the gap ends.
-const ALWAYS_SKIPPED: (&str, &str) = ("0 30 2 ? 3 1#2", "America/New_York");
-
 #[test]
-fn the_recorded_answers_of_quartz_are_ours_except_in_a_gap() {
+fn the_recorded_answers_of_quartz_are_ours() {
     let rows: Vec<_> = include_str!("quartz.tsv")
         .lines()
         .filter(|row| !row.starts_with('#'))
@@ -26,11 +22,6 @@ fn the_recorded_answers_of_quartz_are_ours_except_in_a_gap() {
                 fires.join(",")
             }
         });
-        if (text, zone_name) == ALWAYS_SKIPPED {
-            let three_o_clock = answer.matches("T07:00:00Z").count();
-            assert_eq!((three_o_clock, expected), (5, "NONE"), "{answer}");
-        } else {
-            assert_eq!(answer, expected, "{text} in {zone_name} after {start}");
-        }
+        assert_eq!(answer, expected, "{text} in {zone_name} after {start}");
     }
 }
