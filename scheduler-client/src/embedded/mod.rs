@@ -35,8 +35,8 @@ impl Embedded {
         let mut timer = Timer::new(self.clock);
         let mut planner = Planner::default();
         for job in dispatcher.jobs() {
-            if let Some(recurrence) = planner.recurrence(&job.settings)? {
-                timer.add(&job.settings.name, recurrence, job.settings.misfire);
+            if let Some(plan) = planner.plan(&job.settings)? {
+                timer.add(&job.settings.name, plan, None);
             }
         }
         Ok(timer)
@@ -48,7 +48,7 @@ impl SchedulerBackend for Embedded {
         let mut planner = Planner::default();
         Ok(jobs
             .iter()
-            .try_for_each(|job| planner.recurrence(job).map(drop))?)
+            .try_for_each(|job| planner.plan(job).map(drop))?)
     }
 
     async fn run(self, dispatcher: Dispatcher) -> Result<(), BackendError> {
@@ -66,7 +66,7 @@ impl SchedulerBackend for Embedded {
     }
 }
 
-async fn deliver(Due { job, fire, next }: Due, dispatcher: &Dispatcher) {
+async fn deliver(Due { job, fire, next, .. }: Due, dispatcher: &Dispatcher) {
     if let Some(time) = fire.and_then(system_time) {
         let trigger = Trigger::new(&*job).fire_time(time).attempt(1);
         match dispatcher.dispatch(trigger).await {

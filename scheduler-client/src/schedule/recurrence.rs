@@ -1,60 +1,93 @@
 //! A job's schedule as a series of instants.
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::Arc;
 use std::time::Duration;
 
-use executor_cron::Cron;
-use executor_runtime::job::{JobSettings, Schedule};
-use jiff::{Timestamp, tz::TimeZone};
+use executor_cron::{Cron, Days, end_of_day};
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
-/// The timer's resolution. A shorter interval would keep its thread busy for good.
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+const NANOSECOND: SignedDuration = SignedDuration::from_nanos(1);
+/// The search for a day that is not excluded ends after a century of them.
+const MOST_EXCLUDED_DAYS: usize = 36_525;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Recurrence {
+pub(super) struct Recurrence {
+    pub(super) rhythm: Rhythm,
+    pub(super) bounds: Option<Arc<Bounds>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Rhythm {
     Cron(Cron, TimeZone),
     /// Counted from the Unix epoch, so that nodes and restarts agree.
     Every(Duration),
+    Once(Timestamp),
+    /// Any instant will do, once this long has passed since the fire before has ended.
+    Delay(Duration),
+}
+
+/// Which of a rhythm's times count. Both ends are included.
+#[derive(Debug)]
+pub(super) struct Bounds {
+    pub(super) start: Timestamp,
+    pub(super) end: Timestamp,
+    pub(super) excluded: Vec<Days>,
+    pub(super) zone: TimeZone,
 }
 
 impl Recurrence {
     /// The first time strictly after `after`.
     pub(super) fn next_after(&self, after: Timestamp) -> Option<Timestamp> {
-        match self {
-            Self::Cron(cron, zone) => cron.next_after(after, zone),
-            Self::Every(interval) => multiple(*interval, after, 1),
+        let Some(bounds) = &self.bounds else {
+            return self.rhythm.next_after(after);
+        };
+        let mut after = after.max(just_before(bounds.start));
+        for _ in 0..MOST_EXCLUDED_DAYS {
+            let next = self.rhythm.next_after(after);
+            let next = next.filter(|&next| next <= bounds.end)?;
+            let day = bounds.zone.to_datetime(next).date();
+            if !bounds.excluded.iter().any(|days| days.contains(day)) {
+                return Some(next);
+            }
+            after = end_of_day(day, &bounds.zone).max(next);
         }
+        None
     }
 
     /// The last time up to `until`, given that `first` is one.
     pub(super) fn latest(&self, first: Timestamp, until: Timestamp) -> Timestamp {
-        let later = match self {
-            Self::Cron(cron, zone) => cron.latest_within(first, until, zone),
-            Self::Every(interval) => multiple(*interval, until, 0),
-        };
-        later.unwrap_or(first)
+        let next = |after| self.next_after(after).filter(|&next| next <= until);
+        // There is no time in (ceiling, until].
+        let (mut latest, mut ceiling) = (first, until);
+        while let Some(following) = next(latest) {
+            let middle = following + following.duration_until(ceiling) / 2;
+            match next(middle) {
+                Some(later) => latest = later,
+                None => (latest, ceiling) = (following, middle),
+            }
+        }
+        latest
     }
 
     /// Logs the schedule as it was understood, so that a wrong zone shows at once.
-    pub(super) fn announce(&self, job: &str, next: Option<Timestamp>) {
-        match (self, next) {
-            (Self::Cron(cron, zone), None) if cron.recurs_only_in_gaps(Timestamp::now(), zone) => {
+    pub(super) fn announce(&self, job: &str, now: Timestamp, next: Option<Timestamp>) {
+        match (&self.rhythm, next) {
+            (Rhythm::Cron(cron, zone), None) if cron.recurs_only_in_gaps(now, zone) => {
                 tracing::warn!(job, "the job never fires, as the clocks skip each of its times");
             }
             (_, None) => tracing::warn!(job, "the job's schedule has no time left to fire at"),
-            (Self::Cron(cron, zone), Some(next)) => tracing::info!(
+            (Rhythm::Cron(cron, zone), Some(next)) => tracing::info!(
                 job,
                 cron = cron.as_str(),
                 zone = zone.iana_name().unwrap_or("the system's"),
                 next_fire = %next.display_with_offset(zone.to_offset(next)),
                 "job scheduled"
             ),
-            (Self::Every(every), Some(next)) => {
-                tracing::info!(job, ?every, next_fire = %next, "job scheduled");
+            (rhythm, Some(next)) => {
+                tracing::info!(job, schedule = ?rhythm, next_fire = %next, "job scheduled");
             }
         }
-        if let Self::Cron(cron, _) = self {
+        if let Rhythm::Cron(cron, _) = &self.rhythm {
             for warning in cron.warnings() {
                 tracing::warn!(job, cron = cron.as_str(), "{warning}");
             }
@@ -62,79 +95,21 @@ impl Recurrence {
     }
 }
 
-/// The multiple of `interval` that lies `ahead` steps past the last one up to `time`.
-fn multiple(interval: Duration, time: Timestamp, ahead: i128) -> Option<Timestamp> {
-    let interval = i128::try_from(interval.as_nanos()).ok()?;
-    let multiple = (time.as_nanosecond().div_euclid(interval) + ahead) * interval;
-    Timestamp::from_nanosecond(multiple).ok()
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("job `{job}`: {key}: {problem}")]
-pub(crate) struct ScheduleError {
-    job: String,
-    key: &'static str,
-    problem: String,
-}
-
-/// Reads jobs' schedules. Jobs with the same expression share one parsed copy.
-#[derive(Default)]
-pub(crate) struct Planner {
-    expressions: HashMap<String, Cron>,
-}
-
-impl Planner {
-    /// `None` for a job that runs only when triggered.
-    pub(crate) fn recurrence(
-        &mut self,
-        job: &JobSettings,
-    ) -> Result<Option<Recurrence>, ScheduleError> {
-        let fault = |key, problem| ScheduleError {
-            job: job.name.clone(),
-            key,
-            problem,
-        };
-        Ok(Some(match &job.schedule {
-            None | Some(Schedule::Delay(_) | Schedule::At(_)) => return Ok(None),
-            Some(Schedule::Every(interval)) if *interval < SHORTEST_INTERVAL => {
-                let problem =
-                    format!("{interval:?} is too short; write {SHORTEST_INTERVAL:?} or more");
-                return Err(fault("every", problem));
+impl Rhythm {
+    fn next_after(&self, after: Timestamp) -> Option<Timestamp> {
+        match self {
+            Self::Cron(cron, zone) => cron.next_after(after, zone),
+            Self::Every(interval) => {
+                let interval = i128::try_from(interval.as_nanos()).ok()?;
+                let multiple = (after.as_nanosecond().div_euclid(interval) + 1) * interval;
+                Timestamp::from_nanosecond(multiple).ok()
             }
-            Some(Schedule::Every(interval)) => Recurrence::Every(*interval),
-            Some(Schedule::Cron(text)) => Recurrence::Cron(
-                self.cron(text)
-                    .map_err(|error| fault("cron", error.to_string()))?,
-                zone(job.zone.as_deref()).map_err(|problem| fault("zone", problem))?,
-            ),
-        }))
-    }
-
-    fn cron(&mut self, text: &str) -> Result<Cron, executor_cron::ParseError> {
-        if let Some(cron) = self.expressions.get(text) {
-            return Ok(cron.clone());
+            Self::Once(time) => (*time > after).then_some(*time),
+            Self::Delay(_) => after.checked_add(NANOSECOND).ok(),
         }
-        let cron: Cron = text.parse()?;
-        self.expressions.insert(text.to_owned(), cron.clone());
-        Ok(cron)
     }
 }
 
-fn zone(name: Option<&str>) -> Result<TimeZone, String> {
-    match name {
-        Some(name) => TimeZone::get(name).map_err(|error| error.to_string()),
-        None => SYSTEM_ZONE.clone(),
-    }
+pub(super) fn just_before(time: Timestamp) -> Timestamp {
+    time.checked_sub(NANOSECOND).unwrap_or(time)
 }
-
-/// Read once, as a lookup that fails goes to the disk each time.
-static SYSTEM_ZONE: LazyLock<Result<TimeZone, String>> = LazyLock::new(|| {
-    TimeZone::try_system().or_else(|error| match std::env::var_os("TZ") {
-        // A bare container names no zone, which to every other program there means UTC.
-        None => Ok(TimeZone::UTC),
-        Some(name) => Err(format!(
-            "the system's zone, TZ={name:?}, cannot be used ({error}); correct it, install tzdata \
-             or set `zone`"
-        )),
-    })
-});
