@@ -16,6 +16,7 @@
 //! ```
 
 mod embedded;
+#[allow(dead_code, unused_imports)]
 mod schedule;
 
 use executor_runtime::config::{Config, ConfigError};

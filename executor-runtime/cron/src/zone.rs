@@ -65,7 +65,9 @@ fn by_time_of_day(
         let wall = calendar.first_from(from, last_year)?;
         match zone.to_ambiguous_timestamp(wall).offset() {
             AmbiguousOffset::Unambiguous { offset } => return offset.to_timestamp(wall).ok(),
-            AmbiguousOffset::Gap { .. } if recurs_only_in_gaps(calendar, wall, zone) => return None,
+            AmbiguousOffset::Gap { .. } if recurs_only_in_gaps(calendar, wall, zone) => {
+                return None;
+            }
             AmbiguousOffset::Gap { .. } => return first_reached(wall, zone),
             AmbiguousOffset::Fold { before, .. } => {
                 let first_pass = before.to_timestamp(wall).ok()?;

@@ -27,7 +27,9 @@ async fn a_script_beside_the_file_gets_its_arguments_untouched_and_the_run_s_fac
 
     let trigger = Trigger::new("x").shard(1, 2).params("a b").attempt(2);
     let fire_time = UNIX_EPOCH + Duration::from_secs(1_800_000_000);
-    let run = service.run(trigger.fire_time(fire_time).fencing_token(7)).await;
+    let run = service
+        .run(trigger.fire_time(fire_time).fencing_token(7))
+        .await;
     assert_eq!(run.status, RunStatus::Succeeded, "{}", run.message);
     let log = service.log(run.id);
     assert_eq!(log[..3], ["$HOME; *", "shard 1", "[ hi 3]"]);
@@ -61,7 +63,9 @@ async fn the_environment_is_inherited_less_the_executor_s_secrets() {
         let report = String::from_utf8(output.unwrap().stdout).unwrap();
         return assert!(report.contains("ok. 1 passed"), "{report}");
     }
-    let service = Service::start("jobs.x.command = ['env']", []).await.unwrap();
+    let service = Service::start("jobs.x.command = ['env']", [])
+        .await
+        .unwrap();
     let log = service.log(service.run(Trigger::new("x")).await.id);
     assert!(log.iter().any(|line| line == "ORDINARY=kept"));
     assert!(!log.iter().any(|line| line.contains("-secret-")));
@@ -103,7 +107,10 @@ async fn a_run_that_does_not_succeed_says_why() {
         ("slow", RunStatus::TimedOut, "timed out after 100ms"),
     ] {
         let run = service.run(Trigger::new(job)).await;
-        assert!(run.status == status && run.message.contains(message), "{run:?}");
+        assert!(
+            run.status == status && run.message.contains(message),
+            "{run:?}"
+        );
     }
 }
 
@@ -113,8 +120,14 @@ async fn a_section_that_cannot_work_stops_the_start() {
         ("jobs.x.command = 'sh x.sh'", ":2: jobs.x.command: no shell"),
         ("jobs.x.command = []", "names no program"),
         ("jobs.x.cwd = '/'", "only to a job that has a `command`"),
-        ("jobs.x = { command = ['true'], handler = 'y' }", "needs no handler"),
-        ("jobs.x = { command = ['true'], env = { 'A=B' = 1 } }", "cannot name a variable"),
+        (
+            "jobs.x = { command = ['true'], handler = 'y' }",
+            "needs no handler",
+        ),
+        (
+            "jobs.x = { command = ['true'], env = { 'A=B' = 1 } }",
+            "cannot name a variable",
+        ),
     ] {
         let refusal = refusal(toml).await;
         assert!(refusal.contains(message), "{refusal}");

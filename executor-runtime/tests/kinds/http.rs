@@ -9,18 +9,28 @@ use crate::support::{Service, refusal};
 /// Starts a service whose `URL` is a server of the test's.
 async fn start(toml: &str) -> Service {
     let echo = async |method: Method, headers: HeaderMap, body: String| {
-        let lines = headers.iter().map(|(name, value)| format!("{name}: {}\n", value.to_str().unwrap()));
-        (StatusCode::ACCEPTED, format!("{method} {body}\n{}", String::from_iter(lines)))
+        let lines = headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {}\n", value.to_str().unwrap()));
+        (
+            StatusCode::ACCEPTED,
+            format!("{method} {body}\n{}", String::from_iter(lines)),
+        )
     };
     let router = Router::new()
         .route("/echo", any(echo))
-        .route("/busy", any(async || (StatusCode::SERVICE_UNAVAILABLE, "x".repeat(1 << 20))))
+        .route(
+            "/busy",
+            any(async || (StatusCode::SERVICE_UNAVAILABLE, "x".repeat(1 << 20))),
+        )
         .route("/moved", any(async || Redirect::temporary("/echo")))
         .route("/hang", any(std::future::pending::<()>));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, router).into_future());
-    Service::start(&toml.replace("URL", &url), []).await.unwrap()
+    Service::start(&toml.replace("URL", &url), [])
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -37,7 +47,10 @@ async fn the_request_is_as_configured_and_tells_of_the_run() {
     )
     .await;
     let run = service.run(Trigger::new("full").params("é\r\nX: 1")).await;
-    assert_eq!((run.status, &*run.message), (RunStatus::Succeeded, "202 Accepted"));
+    assert_eq!(
+        (run.status, &*run.message),
+        (RunStatus::Succeeded, "202 Accepted")
+    );
     let log = service.log(run.id);
     for line in [
         r#"PUT {"days":3}"#,
@@ -66,12 +79,19 @@ async fn any_status_but_2xx_fails_and_a_time_out_ends_the_wait() {
     )
     .await;
     for (job, status, message) in [
-        ("busy", RunStatus::Failed, "answered 503 Service Unavailable: xxx"),
+        (
+            "busy",
+            RunStatus::Failed,
+            "answered 503 Service Unavailable: xxx",
+        ),
         ("moved", RunStatus::Failed, "answered 307"),
         ("hang", RunStatus::TimedOut, "timed out after 100ms"),
     ] {
         let run = service.run(Trigger::new(job)).await;
-        assert!(run.status == status && run.message.contains(message), "{run:?}");
+        assert!(
+            run.status == status && run.message.contains(message),
+            "{run:?}"
+        );
         assert!(run.message.len() < 1000);
     }
 }
@@ -81,7 +101,10 @@ async fn a_request_that_cannot_be_sent_stops_the_start_and_shows_no_secret() {
     for (table, key) in [
         ("url = 'localhost/secret'", "url"),
         ("url = 'http://localhost', method = 'G T'", "method"),
-        (r#"url = 'http://localhost', headers.a = "secret\nb""#, "headers"),
+        (
+            r#"url = 'http://localhost', headers.a = "secret\nb""#,
+            "headers",
+        ),
         ("url = 'http://localhost', heders.a = 'secret'", "heders"),
     ] {
         let refusal = refusal(&format!("jobs.x.http = {{ {table} }}")).await;

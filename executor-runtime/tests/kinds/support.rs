@@ -11,7 +11,10 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub(crate) async fn start(toml: &str, jobs: impl IntoIterator<Item = Job>) -> anyhow::Result<Self> {
+    pub(crate) async fn start(
+        toml: &str,
+        jobs: impl IntoIterator<Item = Job>,
+    ) -> anyhow::Result<Self> {
         let dir = tempfile::tempdir()?;
         let file = dir.path().join("executor.toml");
         std::fs::write(&file, format!("admin.listen = 'off'\n{toml}"))?;

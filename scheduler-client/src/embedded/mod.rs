@@ -66,7 +66,12 @@ impl SchedulerBackend for Embedded {
     }
 }
 
-async fn deliver(Due { job, fire, next, .. }: Due, dispatcher: &Dispatcher) {
+async fn deliver(
+    Due {
+        job, fire, next, ..
+    }: Due,
+    dispatcher: &Dispatcher,
+) {
     if let Some(time) = fire.and_then(system_time) {
         let trigger = Trigger::new(&*job).fire_time(time).attempt(1);
         match dispatcher.dispatch(trigger).await {

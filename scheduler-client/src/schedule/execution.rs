@@ -84,7 +84,8 @@ impl Execution {
             for follower in graph.followers(job) {
                 let parents = graph.parents(follower);
                 let parents = parents.map(|parent| indexes.get(parent).copied());
-                if let (false, Some(parents)) = (indexes.contains_key(follower), parents.collect()) {
+                if let (false, Some(parents)) = (indexes.contains_key(follower), parents.collect())
+                {
                     indexes.insert(follower, steps.len());
                     steps.push(Step::new(follower, State::Waiting, parents));
                     unvisited.push(follower);
@@ -147,7 +148,8 @@ impl Execution {
         if step.succeeded.len() >= total {
             (step.state, step.cause, step.run) = (State::Succeeded, None, result.run);
             step.succeeded.clear();
-        } else if step.state == State::Running && step.succeeded.len() + step.failed.len() >= total {
+        } else if step.state == State::Running && step.succeeded.len() + step.failed.len() >= total
+        {
             step.state = State::Failed;
         }
     }

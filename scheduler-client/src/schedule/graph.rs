@@ -96,7 +96,10 @@ impl Graph {
             .jobs()
             .map(|job| (job, self.nodes[job].parents.len()))
             .collect();
-        let mut ready: Vec<_> = self.jobs().filter(|job| unplaced_parents[job] == 0).collect();
+        let mut ready: Vec<_> = self
+            .jobs()
+            .filter(|job| unplaced_parents[job] == 0)
+            .collect();
         let mut order = Vec::new();
         while let Some(job) = ready.pop() {
             unplaced_parents.remove(job);
@@ -125,7 +128,10 @@ impl Graph {
         cycle.extend(path.into_iter().rev().take_while(|&step| step != job));
         cycle.push(job);
         let path = cycle.join(" -> ");
-        fault(job, format!("the jobs wait for each other in a cycle: {path}"))
+        fault(
+            job,
+            format!("the jobs wait for each other in a cycle: {path}"),
+        )
     }
 
     fn check_roots(&self, parents_first: &[&str]) -> Result<(), ScheduleError> {

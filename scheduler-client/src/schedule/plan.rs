@@ -87,7 +87,12 @@ impl Planner {
             (Rhythm::Cron(_, zone), _) | (_, Some(Bounds { zone, .. })) => zone.iana_name(),
             _ => None,
         };
-        let parts = [Some(&*written), zone, job.start.as_deref(), job.end.as_deref()];
+        let parts = [
+            Some(&*written),
+            zone,
+            job.start.as_deref(),
+            job.end.as_deref(),
+        ];
         let parts = parts.into_iter().map(Option::unwrap_or_default);
         Ok(Plan {
             fingerprint: fingerprint(parts.chain(job.exclude.iter().map(String::as_str))),

@@ -73,7 +73,10 @@ impl Recurrence {
     pub(super) fn announce(&self, job: &str, now: Timestamp, next: Option<Timestamp>) {
         match (&self.rhythm, next) {
             (Rhythm::Cron(cron, zone), None) if cron.recurs_only_in_gaps(now, zone) => {
-                tracing::warn!(job, "the job never fires, as the clocks skip each of its times");
+                tracing::warn!(
+                    job,
+                    "the job never fires, as the clocks skip each of its times"
+                );
             }
             (_, None) => tracing::warn!(job, "the job's schedule has no time left to fire at"),
             (Rhythm::Cron(cron, zone), Some(next)) => tracing::info!(

@@ -98,7 +98,12 @@ impl Timer {
 
     /// Says that all shards of `job`'s fire for the time `fire` had ended `at`. If its fixed delay was
     /// waiting for that, the delay begins, and this gives the new place.
-    pub(crate) fn fire_ended(&mut self, job: &str, fire: Timestamp, at: Timestamp) -> Option<Place> {
+    pub(crate) fn fire_ended(
+        &mut self,
+        job: &str,
+        fire: Timestamp,
+        at: Timestamp,
+    ) -> Option<Place> {
         let key = *self.by_name.get(job)?;
         if !self.entries[key].cursor.fire_ended(fire, at) {
             return None;

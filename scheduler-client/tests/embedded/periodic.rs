@@ -31,8 +31,10 @@ async fn j44_runs_never_overlap_and_a_failure_is_recorded_and_ends_nothing() -> 
         .start()
         .await?;
     let seen = async |status, count| {
-        let mut query = RunQuery::default();
-        query.status = Some(status);
+        let query = RunQuery {
+            status: Some(status),
+            ..RunQuery::default()
+        };
         let enough = async {
             while executor.dispatcher().runs(&query).runs.len() < count {
                 tokio::time::sleep(Duration::from_millis(5)).await;

@@ -100,7 +100,11 @@ async fn the_log_gives_each_job_s_zone_and_next_fire() -> anyhow::Result<()> {
         .without_declared_jobs()
         .job(Job::new("yearly", || ()).cron("0 0 9 1 JAN/3 ?"))
         .job(Job::new("never", || ()).cron("0 0 9 30 2 ?"))
-        .job(Job::new("gap", || ()).cron("0 30 2 ? 3 1#2").zone("America/New_York"))
+        .job(
+            Job::new("gap", || ())
+                .cron("0 30 2 ? 3 1#2")
+                .zone("America/New_York"),
+        )
         .backend(from_config(&config)?);
     executor.start().await?.stop().await?;
 

@@ -54,7 +54,11 @@ fn an_expression_that_recurs_only_in_gaps_never_fires() {
 #[test]
 fn a_skipped_time_fires_if_it_is_a_one_off_or_has_ordinary_company() {
     let one_offs = ["0 30 2 28 3 ? 2027", "0 0/20 2 28 3 ? 2027"];
-    let in_company = ["0 30 2 28 3 ?", "0 30 2,5 ? 3 1L", "0 30 2 28 3 ? 2026-2027"];
+    let in_company = [
+        "0 30 2 28 3 ?",
+        "0 30 2,5 ? 3 1L",
+        "0 30 2 28 3 ? 2026-2027",
+    ];
     for text in one_offs.into_iter().chain(in_company) {
         assert_fires(text, BERLIN, SPRING, &["28 03:00+02:00"]);
         assert!(!cron(text).recurs_only_in_gaps(time(SPRING), &zone(BERLIN)));

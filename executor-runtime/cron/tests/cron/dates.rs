@@ -6,9 +6,21 @@ use crate::{time, zone};
 fn a_moment_is_read_in_the_zone_unless_it_has_an_offset() {
     let berlin = zone("Europe/Berlin");
     for (text, first, last) in [
-        ("2027-03-28", "2027-03-27T23:00Z", "2027-03-28T21:59:59.999999999Z"),
-        (" 2027-03-01 02:30 ", "2027-03-01T01:30Z", "2027-03-01T01:30Z"),
-        ("2027-03-01T02:30:00Z", "2027-03-01T02:30Z", "2027-03-01T02:30Z"),
+        (
+            "2027-03-28",
+            "2027-03-27T23:00Z",
+            "2027-03-28T21:59:59.999999999Z",
+        ),
+        (
+            " 2027-03-01 02:30 ",
+            "2027-03-01T01:30Z",
+            "2027-03-01T01:30Z",
+        ),
+        (
+            "2027-03-01T02:30:00Z",
+            "2027-03-01T02:30Z",
+            "2027-03-01T02:30Z",
+        ),
         ("2027-03-28T02:30", "2027-03-28T01:00Z", "2027-03-28T01:00Z"),
         ("2027-10-31T02:30", "2027-10-31T00:30Z", "2027-10-31T00:30Z"),
     ] {
@@ -16,7 +28,12 @@ fn a_moment_is_read_in_the_zone_unless_it_has_an_offset() {
         let read = (moment.first(&berlin), moment.last(&berlin));
         assert_eq!(read, (time(first), time(last)), "{text}");
     }
-    for text in ["2027-02-30", "01/03/2027", "", "2027-03-01T02:30[Asia/Tokyo]"] {
+    for text in [
+        "2027-02-30",
+        "01/03/2027",
+        "",
+        "2027-03-01T02:30[Asia/Tokyo]",
+    ] {
         assert!(text.parse::<Moment>().is_err(), "{text}");
     }
 }
@@ -35,7 +52,13 @@ fn days_are_dates_anniversaries_weekdays_or_ranges_of_them() {
         assert!(days.contains(inside.parse().unwrap()), "{text}");
         assert!(!days.contains(outside.parse().unwrap()), "{text}");
     }
-    for text in ["25-12", "27-12-24", "SAT..12-25", "2028-01-02..2027-12-24", "6"] {
+    for text in [
+        "25-12",
+        "27-12-24",
+        "SAT..12-25",
+        "2028-01-02..2027-12-24",
+        "6",
+    ] {
         assert!(text.parse::<Days>().is_err(), "{text}");
     }
 }

@@ -28,7 +28,9 @@ fn request(name: &str, section: &HttpConfig, config: &Config) -> Result<Http, Co
     })?;
     let mut content_type = None;
     if let Some(body) = &section.body {
-        let text = body.as_str().map_or_else(|| body.to_string(), str::to_owned);
+        let text = body
+            .as_str()
+            .map_or_else(|| body.to_string(), str::to_owned);
         content_type = Some(match serde_json::from_str(&text) {
             Ok(Json::Object(_) | Json::Array(_)) => ("content-type", "application/json"),
             _ => ("content-type", "text/plain; charset=utf-8"),
@@ -63,7 +65,10 @@ fn command(name: &str, section: &JobConfig, config: &Config) -> Result<Job, Conf
     let mut command = super::Command::new(program).args(args).cwd(cwd);
     for (variable, value) in section.env.iter().flatten() {
         if variable.is_empty() || variable.contains(['=', '\0']) {
-            return Err(fault("env", &format!("{variable:?} cannot name a variable")));
+            return Err(fault(
+                "env",
+                &format!("{variable:?} cannot name a variable"),
+            ));
         }
         command = command.env(variable, value.expose());
     }

@@ -166,11 +166,7 @@ async fn a_little_lateness_loses_nothing_even_under_skip() {
     bench.jump(8);
     assert_eq!(bench.run(1).await, [60]);
 
-    let mut bench = Bench::new(
-        0,
-        job().every(Duration::from_millis(300)),
-        Misfire::Skip,
-    );
+    let mut bench = Bench::new(0, job().every(Duration::from_millis(300)), Misfire::Skip);
     bench.jump(1);
     assert_eq!(bench.run(1).await.len(), 7);
 }
@@ -297,7 +293,11 @@ fn bounds_include_both_ends_and_leave_out_excluded_days() {
         times.map(|time| relative(time) / HOUR).collect::<Vec<_>>()
     };
     // Midnight is on Saturday the 16th.
-    let bounded = |job: Job| job.start("2027-01-15").end("2027-01-19").exclude(["SAT..SUN"]);
+    let bounded = |job: Job| {
+        job.start("2027-01-15")
+            .end("2027-01-19")
+            .exclude(["SAT..SUN"])
+    };
     assert_eq!(times(bounded(cron("@daily"))), [-24, 48, 72]);
     assert_eq!(times(bounded(every(43_200))), [-24, -12, 48, 60, 72, 84]);
     let in_tokyo = bounded(cron("@daily")).zone("Asia/Tokyo");
@@ -317,16 +317,27 @@ async fn an_excluded_time_is_not_made_up() {
 #[tokio::test(start_paused = true)]
 async fn jitter_delays_a_fire_within_its_period_and_loses_none() {
     for (jitter, most) in [(20, 20), (3600, 60)] {
-        let job = || every(60).jitter(Duration::from_secs(jitter)).misfire(Misfire::Skip);
+        let job = || {
+            every(60)
+                .jitter(Duration::from_secs(jitter))
+                .misfire(Misfire::Skip)
+        };
         let mut bench = Bench::new(0, job(), Misfire::Skip);
         let (mut fired, mut delays) = (Vec::new(), BTreeSet::new());
         for _ in 0..21 * 6 {
             fired.extend(bench.run(10).await);
-            delays.extend(bench.last.map(|(time, at)| time.duration_until(at).as_secs()));
+            delays.extend(
+                bench
+                    .last
+                    .map(|(time, at)| time.duration_until(at).as_secs()),
+            );
             bench.restart(0, job());
         }
         assert_eq!(fired[..20], (1..=20).map(|n| n * 60).collect::<Vec<_>>());
-        assert!(delays.len() > 3 && delays.last() <= Some(&most), "{delays:?}");
+        assert!(
+            delays.len() > 3 && delays.last() <= Some(&most),
+            "{delays:?}"
+        );
     }
 }
 
