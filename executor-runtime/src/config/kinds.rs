@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
-use super::{Fault, JobConfig, Secret};
+use super::{Fault, Isolation, JobConfig, Secret};
 
 /// The request that an HTTP job makes.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -54,6 +54,10 @@ impl JobConfig {
             Some(_) if self.handler.is_some() => (
                 "handler",
                 "a job with `command` or `http` needs no handler; remove one",
+            ),
+            Some(_) if self.isolation == Some(Isolation::Process) => (
+                "isolation",
+                "is for functions; a command or a request can always be stopped without it",
             ),
             _ => return Ok(()),
         };
