@@ -2,6 +2,8 @@
 
 // The pool has a few crate-private parts that only the executor uses.
 #[cfg_attr(not(feature = "executor"), allow(dead_code, unused_imports))]
+pub mod alert;
+#[cfg_attr(not(feature = "executor"), allow(dead_code, unused_imports))]
 pub mod interrupt;
 #[cfg_attr(not(feature = "executor"), allow(dead_code, unused_imports))]
 pub mod pool;

@@ -116,7 +116,11 @@ impl State<'_> {
         id
     }
 
-    fn refuse(&mut self, reason: Refusal) -> Refusal {
+    fn refuse(&mut self, request: &Request, reason: Refusal) -> Refusal {
+        if matches!(reason, Refusal::Full | Refusal::NoThread) {
+            let extras = Extras::of(&request.ticket);
+            (self.floor.troubles).note(Outcome::Rejected, None, request.origin, extras, None);
+        }
         self.floor.seats.common.count(Outcome::Rejected);
         reason
     }
@@ -125,7 +129,7 @@ impl State<'_> {
         match self.try_enqueue(request, body) {
             Ok(id) => return Decision::Queued(id),
             Err(Refusal::Full) => {}
-            Err(reason) => return Decision::Refused(self.refuse(reason)),
+            Err(reason) => return Decision::Refused(self.refuse(request, reason)),
         }
         let Extras { key, priority, .. } = *Extras::of(&request.ticket);
         let may_run_here = !self.floor.ranked.is_key_in_use(key);
@@ -155,7 +159,7 @@ impl State<'_> {
             }
             _ => {}
         }
-        Decision::Refused(self.refuse(Refusal::Full))
+        Decision::Refused(self.refuse(request, Refusal::Full))
     }
 }
 
@@ -223,7 +227,7 @@ impl Shared {
                 request.when_full = Some(Rejection::Refuse);
                 self.admit(request, body)
             }
-            Err(_) => Err(self.transact(|state| state.refuse(Refusal::Interrupted))),
+            Err(_) => Err(self.transact(|state| state.refuse(&request, Refusal::Interrupted))),
         }
     }
 
@@ -265,7 +269,7 @@ impl Future for WaitForRoom<'_> {
             let poll = match state.try_enqueue(request, *body) {
                 Ok(id) => Poll::Ready(Ok(id)),
                 Err(Refusal::Full) => Poll::Pending,
-                Err(reason) => Poll::Ready(Err(state.refuse(reason))),
+                Err(reason) => Poll::Ready(Err(state.refuse(request, reason))),
             };
             match waker.take_if(|_| poll.is_pending()) {
                 Some(waker) => state.floor.submitters.join(place, waker),

@@ -41,6 +41,7 @@ mod stopping;
 mod submit;
 mod subtasks;
 mod ticket;
+mod vitals;
 mod waiters;
 mod watchdog;
 mod worker;
@@ -60,6 +61,7 @@ pub use settings::{Growth, MAX_QUEUE_CAPACITY, MAX_THREADS, Rejection, Settings,
 pub use shutdown::{Unfinished, Unstarted};
 pub use stats::{Stats, TaskInfo};
 pub use submit::TaskBuilder;
+pub(crate) use vitals::{TaskNote, Vitals, WeakPool};
 
 use crate::interrupt::Reason;
 use state::Shared;
@@ -128,8 +130,18 @@ impl Pool {
     ///
     /// More threads go to work on the backlog at once. Fewer threads or a shorter queue drop and
     /// interrupt nothing: the pool shrinks as tasks finish. `change` must not tune the same pool.
+    #[track_caller]
     pub fn tune(&self, change: impl FnOnce(&mut Settings)) -> Result<Settings, SettingsError> {
-        self.shared().tune(change)
+        self.shared()
+            .tune(change, Some(std::panic::Location::caller()))
+    }
+
+    /// Like [`tune`](Self::tune), for a caller that reports the change itself.
+    pub(crate) fn tune_quietly(
+        &self,
+        change: impl FnOnce(&mut Settings),
+    ) -> Result<Settings, SettingsError> {
+        self.shared().tune(change, None)
     }
 
     /// Starts the core threads that are missing, and returns how many that was.

@@ -135,9 +135,9 @@ impl Floor {
         let (seat, tally) = self.seats.with_tally(index);
         let Running {
             id,
+            origin,
             started,
             ticket,
-            ..
         } = seat
             .running
             .take()
@@ -145,12 +145,14 @@ impl Floor {
         let (interrupted, abandoned) = (seat.interrupted.take(), seat.abandoned);
         if !abandoned {
             let ran_for = now.saturating_sub(started);
-            tally.count(outcome(
-                interrupted.map(|interruption| interruption.reason),
-                output,
-            ));
+            let outcome = outcome(interrupted.map(|interruption| interruption.reason), output);
+            tally.count(outcome);
             tally.run_time.record_nanos(ran_for);
             self.pace.note_finish(ran_for, now);
+            if outcome != Outcome::Succeeded {
+                let message = output.error.as_ref().and_then(TaskError::message);
+                (self.troubles).note(outcome, Some(id), origin, Extras::of(&ticket), message);
+            }
         }
         Finished {
             id,

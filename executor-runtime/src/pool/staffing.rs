@@ -5,6 +5,7 @@ use super::state::{Floor, Phase, Shared, State};
 use super::{Growth, Settings, SettingsError, TaskId, nanos, watchdog, worker};
 use crate::sync;
 use std::io;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -147,12 +148,17 @@ impl Shared {
     pub(super) fn tune(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Settings),
+        caller: Option<&'static Location<'static>>,
     ) -> Result<Settings, SettingsError> {
         let tuning = self.tuning.lock();
         let mut settings = self.settings();
         change(&mut settings);
         settings.validate()?;
-        self.transact(|state| state.apply(settings.clone()));
+        self.transact(|state| {
+            state.floor.tunings += u64::from(caller.is_some());
+            state.floor.tuned_at = caller.or(state.floor.tuned_at);
+            state.apply(settings.clone());
+        });
         drop(tuning);
         self.staff_backlog();
         Ok(settings)

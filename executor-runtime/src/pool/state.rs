@@ -8,11 +8,13 @@ use super::queue::{Fifo, Ranked};
 use super::raw::Shelf;
 use super::seats::Seats;
 use super::ticket::Returns;
+use super::vitals::Troubles;
 use super::waiters::Waiters;
 use super::{NEVER, Settings, TaskId, nanos};
 use crate::interrupt::HookThreads;
 use crate::sync::{AtomicBool, AtomicU64, Clock, Mutex, MutexGuard, Thread};
 use crossbeam_utils::CachePadded;
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -96,6 +98,10 @@ pub(super) struct Floor {
     /// After the system refused a thread, the time before which it is not asked again.
     pub(super) spawn_paused_until: u64,
     pub(super) caller_runs: u64,
+    pub(super) troubles: Box<Troubles>,
+    /// How often the service's own code has tuned the pool, and where it last did.
+    pub(super) tunings: u64,
+    pub(super) tuned_at: Option<&'static Location<'static>>,
     pub(super) watchdog: Option<Thread>,
     /// When the watchdog will next look.
     pub(super) watch_at: u64,
@@ -148,6 +154,9 @@ impl Shared {
             spawn_failures: 0,
             spawn_paused_until: 0,
             caller_runs: 0,
+            troubles: Box::default(),
+            tunings: 0,
+            tuned_at: None,
             watchdog: None,
             watch_at: NEVER,
             queue_watched: false,

@@ -2,6 +2,7 @@
 
 use super::effects::Effect;
 use super::entry::Entry;
+use super::extras::Extras;
 use super::seats::Interruption;
 use super::state::{Shared, State};
 use super::{Outcome, TaskId, nanos};
@@ -13,6 +14,7 @@ impl State<'_> {
     pub(super) fn remove_queued(&mut self, id: TaskId, outcome: Outcome) -> Option<Entry> {
         let entry = self.discard(id)?;
         self.floor.seats.common.count(outcome);
+        (self.floor.troubles).note(outcome, Some(id), entry.origin, entry.extras(), None);
         self.release();
         Some(entry)
     }
@@ -71,6 +73,13 @@ impl State<'_> {
         let (ticket, is_worker) = (running.ticket.clone(), seat.is_worker);
         let outcome = task.interrupted.map_or(Outcome::TimedOut, Outcome::from);
         self.floor.seats.common.count(outcome);
+        (self.floor.troubles).note(
+            outcome,
+            Some(task.id),
+            task.origin,
+            Extras::of(&ticket),
+            None,
+        );
         self.floor
             .seats
             .common

@@ -155,6 +155,22 @@ impl State<'_> {
         heads.min_by_key(|entry| entry.id)
     }
 
+    /// The oldest task that is `wanted`, among the first `limit` plain and the first `limit` ranked ones.
+    pub(super) fn oldest_near_head(
+        &self,
+        limit: usize,
+        wanted: fn(&Entry) -> bool,
+    ) -> Option<&Entry> {
+        let plain = self.plain().take(limit).find(|entry| wanted(entry));
+        let ranked = self
+            .floor
+            .ranked
+            .after(TaskId(0))
+            .take(limit)
+            .find(|entry| wanted(entry));
+        plain.into_iter().chain(ranked).min_by_key(|entry| entry.id)
+    }
+
     /// The next task to exceed its queue time-out, and when.
     pub(super) fn next_expiry(&self) -> Option<(u64, TaskId)> {
         let limit = self.floor.queue_timeout;
