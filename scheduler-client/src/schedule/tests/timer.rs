@@ -363,8 +363,8 @@ async fn a_job_can_be_replaced_and_removed() {
     let mut bench = Bench::new(0, every(10), Misfire::FireOnce);
     assert_eq!(bench.run(15).await, [10]);
     let place = bench.timer.remove("job");
-    bench.timer.add("job", plan(every(7)), place);
-    assert_eq!(bench.run(15).await.len(), 2);
+    bench.timer.add("job", plan(every(4)), place);
+    assert_eq!(bench.run(15).await, [16, 20, 24, 28]);
     assert!(bench.timer.remove("job").is_some());
     assert_eq!(bench.run(60).await, NOTHING);
 }
