@@ -276,6 +276,7 @@ pub(super) mod rfc3339 {
         from: D,
     ) -> Result<SystemTime, D::Error> {
         let time = String::deserialize(from)?.parse::<Timestamp>();
-        time.and_then(SystemTime::try_from).map_err(de::Error::custom)
+        time.and_then(SystemTime::try_from)
+            .map_err(de::Error::custom)
     }
 }
