@@ -16,6 +16,7 @@ use crate::say;
 pub(crate) async fn run(mut config: Config, dir: PathBuf) -> anyhow::Result<ExitCode> {
     let began = Instant::now();
     config.admin.listen = None;
+    config.store.in_memory = true;
     let (sender, findings) = mpsc::channel();
     let totals = Arc::<Totals>::default();
     let audit = Audit {

@@ -59,6 +59,7 @@ async fn main() -> anyhow::Result<()> {
     let ((order, orders), (results, mut result)) = (mpsc::channel(8), mpsc::channel(8));
     let mut config = Config::default();
     config.admin.listen = None;
+    config.store.in_memory = true;
     let executor = Executor::builder(&config)
         .backend(Queue { orders, results })
         .start()

@@ -13,6 +13,7 @@ use executor_runtime::{Config, Executor, Job};
 async fn main() -> anyhow::Result<()> {
     let mut config = Config::from_env()?;
     config.admin.listen = None;
+    config.store.in_memory = true;
     let executor = Executor::builder(&config)
         .job(Job::new("ping", || "pong"))
         .start()

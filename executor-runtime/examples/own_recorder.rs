@@ -12,6 +12,7 @@ async fn main() -> anyhow::Result<()> {
 
     let mut config = Config::default();
     config.admin.listen = None;
+    config.store.in_memory = true;
     let executor = Executor::builder(&config)
         .job(Job::new("ping", || "pong"))
         .start()

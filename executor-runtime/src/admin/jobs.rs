@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
 use super::extract::{Body, Path};
 use super::problem::Problem;
 use super::reply::{Items, Reply, Time, spell};
-use super::runs::RunView;
-use crate::config::{self, Isolation, Misfire, Overlap};
-use crate::job::JobInfo;
+use super::runs::{Started, parse_time, started};
+use crate::config::{self, Interrupted, Isolation, Misfire, Overlap};
 use crate::job::kinds::Kind;
+use crate::job::{Command, JobInfo};
 use crate::store::RunStatus;
 
 #[derive(Deserialize)]
@@ -27,6 +26,7 @@ pub(super) struct JobPath {
 pub(super) struct TriggerBody {
     #[serde(default, deserialize_with = "config::params")]
     params: Option<String>,
+    fire_time: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -52,6 +52,11 @@ pub(super) struct JobView {
     timeout: Option<String>,
     overlap: Overlap,
     misfire: Misfire,
+    retries: u32,
+    retry_backoff: String,
+    retry_max_backoff: String,
+    retry_jitter: f64,
+    interrupted: Interrupted,
     isolation: Isolation,
     paused: bool,
     next_fire: Option<Time>,
@@ -85,22 +90,24 @@ pub(super) async fn trigger(
     State(admin): State<Admin>,
     Path(path): Path<JobPath>,
     Body(body): Body<TriggerBody>,
-) -> Result<(StatusCode, Json<Items<RunView>>), Problem> {
-    let fire = admin
-        .dispatcher()
-        .trigger(&path.job, body.params.as_deref())
-        .await?;
-    let runs = fire.runs().iter().map(|run| RunView::brief(run.snapshot()));
-    Ok((StatusCode::ACCEPTED, Json(runs.collect())))
+) -> Started {
+    let command = Command::Trigger {
+        job: path.job,
+        params: body.params,
+        fire_time: parse_time("fire_time", body.fire_time)?,
+    };
+    Ok(started(&admin.dispatcher().command(command).await?))
 }
 
 pub(super) async fn pause(admin: State<Admin>, path: Path<JobPath>) -> Reply<JobView> {
-    admin.dispatcher().pause(&path.0.job)?;
+    let job = path.0.job.clone();
+    admin.dispatcher().command(Command::Pause { job }).await?;
     show(admin, path).await
 }
 
 pub(super) async fn resume(admin: State<Admin>, path: Path<JobPath>) -> Reply<JobView> {
-    admin.dispatcher().resume(&path.0.job)?;
+    let job = path.0.job.clone();
+    admin.dispatcher().command(Command::Resume { job }).await?;
     show(admin, path).await
 }
 
@@ -130,6 +137,11 @@ impl From<JobInfo> for JobView {
             timeout: settings.timeout.map(spell),
             overlap: settings.overlap,
             misfire: settings.misfire,
+            retries: settings.retry.retries,
+            retry_backoff: spell(settings.retry.backoff),
+            retry_max_backoff: spell(settings.retry.max_backoff),
+            retry_jitter: settings.retry.jitter,
+            interrupted: settings.retry.interrupted,
             isolation: settings.isolation,
             paused: job.paused,
             next_fire: job.next_fire.map(Time),

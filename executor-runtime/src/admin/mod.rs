@@ -28,9 +28,9 @@ use serde_json::json;
 
 use self::access::{Access, Place};
 pub use self::metrics::Metrics;
-use self::problem::Problem;
+pub use self::problem::Problem;
 use crate::config::{AdminConfig, Config};
-use crate::job::Dispatcher;
+use crate::job::{BackendStatus, Dispatcher};
 
 /// What every route works with.
 #[derive(Clone, Debug)]
@@ -115,7 +115,10 @@ impl Admin {
             .route("/readyz", get(readiness))
             .method_not_allowed_fallback(wrong_method)
             .route_layer(from_fn_with_state(Arc::clone(&access), access::open));
-        let (protected, routes) = api();
+        let (mut protected, routes) = api();
+        if let Some(hooks) = self.dispatcher().hooks() {
+            protected = protected.nest("/api/v1", hooks.routes().with_state(()));
+        }
         let index = Json(json!({ "app": self.0.app, "routes": routes }));
         protected
             .route("/", get(move || std::future::ready(index.clone())))
@@ -156,6 +159,8 @@ fn api() -> (Router<Admin>, Vec<String>) {
         ("GET", "runs/{run}/log", get(runs::log)),
         ("POST", "runs/{run}/cancel", post(runs::cancel)),
         ("POST", "runs/{run}/release", post(runs::release)),
+        ("POST", "runs/{run}/rerun", post(runs::rerun)),
+        ("GET", "backend", get(backend)),
         ("GET", "cron", get(cron::preview)),
     ];
     let mut router = Router::new();
@@ -179,6 +184,10 @@ async fn scrape(State(admin): State<Admin>) -> impl IntoResponse {
         )],
         text,
     )
+}
+
+async fn backend(State(admin): State<Admin>) -> Json<BackendStatus> {
+    Json(admin.dispatcher().backend_status())
 }
 
 async fn health(State(admin): State<Admin>) -> Result<&'static str, Problem> {

@@ -8,11 +8,11 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
 use crate::config::ConfigError;
-use crate::job::Refused;
+use crate::job::{Refused, StoreError};
 
-/// An error reply.
+/// An error reply, also for a [backend's routes](crate::job::BackendHooks::routes).
 #[derive(Debug)]
-pub(super) struct Problem {
+pub struct Problem {
     status: StatusCode,
     detail: String,
     field: Option<String>,
@@ -29,7 +29,8 @@ struct ProblemBody {
 }
 
 impl Problem {
-    pub(super) fn new(status: StatusCode, detail: impl fmt::Display) -> Self {
+    /// A reply with this status, which `detail` explains.
+    pub fn new(status: StatusCode, detail: impl fmt::Display) -> Self {
         Self {
             status,
             detail: detail.to_string(),
@@ -37,12 +38,13 @@ impl Problem {
         }
     }
 
-    pub(super) fn not_found(detail: impl fmt::Display) -> Self {
+    /// A 404.
+    pub fn not_found(detail: impl fmt::Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
 
     /// A bad value for one field of the body or the query.
-    pub(super) fn bad_field(field: &str, message: impl fmt::Display) -> Self {
+    pub fn bad_field(field: &str, message: impl fmt::Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, format_args!("{field}: {message}")).about(field)
     }
 
@@ -65,13 +67,23 @@ impl From<Refused> for Problem {
     fn from(refused: Refused) -> Self {
         let status = match refused {
             Refused::UnknownJob(_) | Refused::UnknownRun(_) => StatusCode::NOT_FOUND,
-            Refused::Ended(_) | Refused::NotAbandoned(_) | Refused::Paused(_) => {
-                StatusCode::CONFLICT
+            Refused::Ended(_)
+            | Refused::NotAbandoned(_)
+            | Refused::Duplicate(_)
+            | Refused::NothingToRerun(_)
+            | Refused::Paused(_) => StatusCode::CONFLICT,
+            Refused::Draining | Refused::Store(_) | Refused::Backend(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
             }
-            Refused::Draining => StatusCode::SERVICE_UNAVAILABLE,
             Refused::Invalid(_) => StatusCode::BAD_REQUEST,
         };
         Self::new(status, refused)
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        Refused::Store(error).into()
     }
 }
 

@@ -1,19 +1,23 @@
-//! `/api/v1/runs`: history, logs, cancelling and releasing.
+//! `/api/v1/runs`: history, logs, cancelling, releasing and running again.
+
+use std::time::{Duration, SystemTime};
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
 use super::extract::{Path, Query};
 use super::problem::Problem;
-use super::reply::{Reply, Time, within};
-use crate::job::Refused;
-use crate::store::{LogLine, Progress, Run, RunId, RunQuery, RunStatus};
+use super::reply::{Items, Reply, Time, within};
+use crate::job::{Fire, Refused};
+use crate::store::{Cause, LogLine, Progress, Run, RunId, RunQuery, RunStatus};
 
 const MAX_RUNS: usize = 1_000;
 const DEFAULT_LINES: usize = 1_000;
 const MAX_LINES: usize = 10_000;
+const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The shards of a fire share one copy of their parameters, which a list would repeat for each.
 const PARAMS_BYTES_IN_A_LIST: usize = 1_024;
 
@@ -26,6 +30,8 @@ pub(super) struct RunPath {
 pub(super) struct RunFilter {
     job: Option<String>,
     status: Option<RunStatus>,
+    since: Option<String>,
+    until: Option<String>,
     cursor: Option<RunId>,
     limit: Option<usize>,
 }
@@ -33,6 +39,7 @@ pub(super) struct RunFilter {
 #[derive(Deserialize)]
 pub(super) struct LogRange {
     cursor: Option<u64>,
+    wait: Option<Duration>,
     limit: Option<usize>,
 }
 
@@ -46,14 +53,20 @@ pub(super) struct RunView {
     shard_total: u32,
     params: String,
     attempt: Option<u32>,
+    cause: Cause,
+    origin: u64,
+    previous_run: Option<RunId>,
+    next_run: Option<RunId>,
     status: RunStatus,
     message: String,
     queued_at: Time,
+    not_before: Option<Time>,
     started_at: Option<Time>,
     ended_at: Option<Time>,
     progress: Option<Progress>,
     drained: bool,
     abandoned: bool,
+    final_error: bool,
 }
 
 #[derive(Serialize)]
@@ -84,6 +97,8 @@ pub(super) async fn list(
     let RunFilter {
         job,
         status,
+        since,
+        until,
         cursor,
         limit,
     } = filter;
@@ -92,12 +107,14 @@ pub(super) async fn list(
         limit.unwrap_or(RunQuery::default().limit),
         1..=MAX_RUNS,
     )?;
-    let page = admin.dispatcher().runs(&RunQuery {
+    let page = admin.dispatcher().try_runs(&RunQuery {
         job,
         status,
+        since: parse_time("since", since)?,
+        until: parse_time("until", until)?,
         cursor,
         limit,
-    });
+    })?;
     Ok(Json(RunsView {
         items: page.runs.into_iter().map(RunView::brief).collect(),
         next_cursor: page.next,
@@ -108,7 +125,7 @@ pub(super) async fn show(State(admin): State<Admin>, Path(path): Path<RunPath>) 
     Ok(Json(
         admin
             .dispatcher()
-            .run(path.run)
+            .try_run(path.run)?
             .ok_or(Refused::UnknownRun(path.run))?
             .into(),
     ))
@@ -120,9 +137,17 @@ pub(super) async fn log(
     Query(range): Query<LogRange>,
 ) -> Reply<LogView> {
     let limit = within("limit", range.limit.unwrap_or(DEFAULT_LINES), 1..=MAX_LINES)?;
-    let page = admin
-        .dispatcher()
-        .log(path.run, range.cursor.unwrap_or(0), limit);
+    let (dispatcher, from) = (admin.dispatcher(), range.cursor.unwrap_or(0));
+    if let Some(wait) = range.wait {
+        if wait > MAX_WAIT {
+            return Err(Problem::bad_field(
+                "wait",
+                "is longer than the limit of 60s",
+            ));
+        }
+        let _ = tokio::time::timeout(wait, dispatcher.follow_log(path.run, from, 1)).await;
+    }
+    let page = dispatcher.try_log(path.run, from, limit)?;
     let page = page.ok_or_else(|| Problem::from(Refused::UnknownRun(path.run)))?;
     let line = |LogLine {
                     number,
@@ -153,6 +178,34 @@ pub(super) async fn release(admin: State<Admin>, path: Path<RunPath>) -> Reply<R
     show(admin, path).await
 }
 
+pub(super) async fn rerun(State(admin): State<Admin>, Path(path): Path<RunPath>) -> Started {
+    Ok(started(&admin.dispatcher().rerun(path.run).await?))
+}
+
+/// The reply to a command that makes runs.
+pub(super) type Started = Result<(StatusCode, Json<Items<RunView>>), Problem>;
+
+pub(super) fn started(fire: &Fire) -> (StatusCode, Json<Items<RunView>>) {
+    let runs = fire.runs().iter().map(|run| RunView::brief(run.snapshot()));
+    (StatusCode::ACCEPTED, Json(runs.collect()))
+}
+
+/// Reads an RFC 3339 time. In a query string an unescaped `+` arrives as a space.
+pub(super) fn parse_time(field: &str, text: Option<String>) -> Result<Option<SystemTime>, Problem> {
+    let parse = |text: String| {
+        let text = text.trim();
+        let with_plus = text
+            .rsplit_once(' ')
+            .map(|(time, offset)| format!("{time}+{offset}"));
+        let time = (text.parse::<jiff::Timestamp>().ok()).or_else(|| with_plus?.parse().ok());
+        time.and_then(|time| time.try_into().ok()).ok_or_else(|| {
+            let example = "a time with its offset, such as \"2027-01-04T02:00:00Z\"";
+            Problem::bad_field(field, format_args!("{text:?} is not {example}"))
+        })
+    };
+    text.map(parse).transpose()
+}
+
 impl RunView {
     /// The run as one of many.
     pub(super) fn brief(mut run: Run) -> Self {
@@ -178,14 +231,20 @@ impl From<Run> for RunView {
             shard_total: run.shard_total,
             params: run.params.to_string(),
             attempt: run.attempt,
+            cause: run.cause,
+            origin: run.origin,
+            previous_run: run.previous,
+            next_run: run.next,
             status: run.status,
             message: run.message,
             queued_at: Time(run.queued_at),
+            not_before: run.not_before.map(Time),
             started_at: run.started_at.map(Time),
             ended_at: run.ended_at.map(Time),
             progress: run.progress,
             drained: run.drained,
             abandoned: run.abandoned,
+            final_error: run.final_error,
         }
     }
 }

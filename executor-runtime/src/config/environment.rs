@@ -9,7 +9,7 @@ use super::tree::{Node, Value, fold};
 
 const PREFIX: &str = "EXECUTOR_";
 const TOP_LEVEL_KEYS: [&str; 4] = ["app", "data_dir", "drain", "zone"];
-const SECTIONS: [&str; 5] = ["admin", "alerts", "jobs", "pools", "scheduler"];
+const SECTIONS: [&str; 6] = ["admin", "alerts", "jobs", "pools", "scheduler", "store"];
 
 pub(super) fn overlay(
     root: &mut Node,

@@ -65,6 +65,16 @@ pub struct JobConfig {
     pub overlap: Option<Overlap>,
     /// What happens to fire times that were missed.
     pub misfire: Option<Misfire>,
+    /// How often a shard that fails or times out is tried again.
+    pub retries: Option<u32>,
+    /// The wait before the first retry, which doubles for each further one.
+    pub retry_backoff: Option<Duration>,
+    /// The longest wait before a retry.
+    pub retry_max_backoff: Option<Duration>,
+    /// The largest share, from 0 to 1, by which a wait is made longer at random.
+    pub retry_jitter: Option<f64>,
+    /// What becomes of a shard that a crash or a drain cut off.
+    pub interrupted: Option<Interrupted>,
     /// Where the handler runs.
     pub isolation: Option<Isolation>,
 }
@@ -95,6 +105,17 @@ pub enum Misfire {
     Skip,
 }
 
+/// What becomes of a shard that a crash or a drain cut off while it ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Interrupted {
+    /// It is run again, up to three times.
+    #[default]
+    Rerun,
+    /// It stays undone, for a handler that is not safe to run twice.
+    Fail,
+}
+
 /// Where a handler runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -116,6 +137,9 @@ impl JobConfig {
                 "timeout",
                 "must be longer than zero; write \"none\" for no limit",
             );
+        }
+        if (self.retry_jitter).is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+            return fault("retry_jitter", "must be from 0 to 1, as in 0.25 for 25 %");
         }
         match (self.shards, &self.shard_params) {
             (Some(0), _) => fault("shards", "must be at least 1"),

@@ -11,6 +11,7 @@ mod kinds;
 mod parse;
 mod pool;
 mod read;
+mod store;
 mod timing;
 mod tree;
 mod values;
@@ -29,10 +30,11 @@ pub use self::admin::AdminConfig;
 pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub(crate) use self::job::params;
-pub use self::job::{Isolation, JobConfig, Misfire, Overlap};
+pub use self::job::{Interrupted, Isolation, JobConfig, Misfire, Overlap};
 pub use self::kinds::HttpConfig;
 use self::parse::Document;
 pub use self::pool::PoolConfig;
+pub use self::store::StoreConfig;
 use self::tree::{Node, Value};
 pub use self::values::Secret;
 pub(crate) use self::values::parse_zone;
@@ -73,6 +75,8 @@ pub struct Config {
     pub zone: Option<String>,
     /// The admin port.
     pub admin: AdminConfig,
+    /// What is kept under `data_dir`.
+    pub store: StoreConfig,
     /// Pools by name.
     pub pools: BTreeMap<String, PoolConfig>,
     /// Jobs by name.
@@ -97,6 +101,7 @@ impl Default for Config {
             drain: Duration::from_secs(25),
             zone: None,
             admin: AdminConfig::default(),
+            store: StoreConfig::default(),
             pools: BTreeMap::new(),
             jobs: BTreeMap::new(),
             tree: Arc::default(),
@@ -200,6 +205,9 @@ impl Config {
         self.admin
             .check()
             .map_err(|(key, message)| self.error_at(&["admin", key], message))?;
+        self.store
+            .check()
+            .map_err(|(key, message)| self.error_at(&["store", key], message))?;
         for (name, pool) in &self.pools {
             pool.check()
                 .map_err(|(key, message)| self.error_at(&["pools", name, key], message))?;

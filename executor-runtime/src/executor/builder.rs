@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::job::process::{self, Role};
 use crate::job::{AnyBackend, Dispatcher, Job, Parts, SchedulerBackend};
 use crate::pool::Pool;
+use crate::store::Store;
 
 /// Collects an executor's state, pools, jobs and backend. Mistakes are reported when it starts.
 #[derive(Debug)]
@@ -108,7 +109,8 @@ impl ExecutorBuilder {
         #[cfg(unix)]
         if process::is_job_process() {
             catalog.role = Role::Child;
-            return Err(serve_parent(Dispatcher::new(catalog)).await);
+            let store = Store::in_memory(&self.config.store)?;
+            return Err(serve_parent(Dispatcher::new(catalog, store)).await);
         }
         let jobs = catalog.settings();
         let jobs: Vec<_> = jobs.iter().map(|job| &**job).collect();
@@ -135,8 +137,9 @@ impl ExecutorBuilder {
             jobs = names.join(", "),
             "starting the executor"
         );
+        let store = Store::open(&self.config.data_dir, &self.config.store)?;
         Ok(Supervisor {
-            dispatcher: Dispatcher::new(catalog),
+            dispatcher: Dispatcher::new(catalog, store),
             backend: self.backend,
             config: self.config,
         })

@@ -15,7 +15,7 @@ pub use builder::ExecutorBuilder;
 
 use crate::admin::{Admin, Metrics};
 use crate::config::{Config, ConfigError};
-use crate::job::{Dispatcher, Fire, Refused, UnknownName};
+use crate::job::{Dispatcher, Fire, Refused, StoreError, UnknownName};
 use crate::pool::Pool;
 
 /// A running executor. Clones are handles to the same one, and dropping them does not stop it.
@@ -26,6 +26,7 @@ use crate::pool::Pool;
 /// # #[tokio::main] async fn main() -> anyhow::Result<()> {
 /// let mut config = Config::default();
 /// config.admin.listen = None;
+/// config.store.in_memory = true;
 /// let executor = Executor::builder(&config).job(Job::new("ping", || "pong")).start().await?;
 ///
 /// let runs = executor.trigger("ping").await?.wait().await;
@@ -107,6 +108,9 @@ pub enum ExecutorError {
     /// The backend refused a job, failed or panicked.
     #[error("the scheduler backend failed: {0}")]
     Backend(#[source] Arc<dyn Error + Send + Sync>),
+    /// The data directory is in use, damaged or unusable.
+    #[error(transparent)]
+    Store(#[from] StoreError),
     /// The operating system refused something that the executor needs.
     #[error("cannot {action}: {source}")]
     System {

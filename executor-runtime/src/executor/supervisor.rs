@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use super::{Executor, ExecutorError};
 use crate::admin::{Admin, Port};
 use crate::config::Config;
-use crate::job::{AnyBackend, BackendError, Dispatcher, SchedulerBackend};
+use crate::job::{AnyBackend, BackendError, Dispatcher, NoHooks, SchedulerBackend};
 
 /// How long a backend has to report its last results, if the drain has that long left.
 const REPORT_LIMIT: Duration = Duration::from_secs(3);
@@ -26,8 +26,20 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     pub(super) async fn start(self) -> Result<Executor, ExecutorError> {
+        let dispatcher = self.dispatcher.clone();
+        self.spawn().await.inspect_err(|_| dispatcher.close())
+    }
+
+    async fn spawn(mut self) -> Result<Executor, ExecutorError> {
+        if let Some(backend) = &mut self.backend {
+            let hooks = (backend.hooks(&self.dispatcher))
+                .map_err(|error| ExecutorError::Backend(error.into()))?;
+            self.dispatcher
+                .set_hooks(Some(hooks.unwrap_or_else(|| Arc::new(NoHooks))));
+        }
         let admin = Admin::new(self.dispatcher.clone(), &self.config);
         let port = self.config.admin.listen.map(bind).transpose()?;
+        self.dispatcher.recover()?;
         let executor = Executor {
             admin: admin.clone(),
             admin_address: port.as_ref().map(|port| port.address),
@@ -36,9 +48,11 @@ impl Supervisor {
         };
         let stopped = Arc::clone(&executor.stopped);
         let supervise = move |runtime: Runtime, ()| {
+            let dispatcher = self.dispatcher.clone();
             let result = runtime.block_on(self.supervise());
             // Closes every socket, and does not wait for a name lookup that hangs.
             runtime.shutdown_background();
+            dispatcher.close();
             let _ = stopped.set(result);
         };
         let open_port = move || port.map_or(Ok(()), |port| admin.spawn(port));
@@ -51,14 +65,24 @@ impl Supervisor {
     async fn supervise(self) -> Result<(), ExecutorError> {
         let dispatcher = self.dispatcher;
         tokio::spawn(dispatcher.clone().break_wait_cycles());
+        tokio::spawn(dispatcher.clone().tend());
         let backend = tokio::spawn(run_backend(self.backend, dispatcher.clone()));
 
-        dispatcher.draining().await;
+        dispatcher.stopping().await;
         let (began, limit) = (Instant::now(), self.config.drain);
         tracing::info!(limit = %humantime::format_duration(limit), "draining");
         // The margin is for getting back to the caller of `run`.
         let limit = limit - (limit / 20).min(Duration::from_millis(250));
-        dispatcher.drain(limit).await;
+        if !backend.is_finished()
+            && let Some(hold) = dispatcher.hooks().and_then(|hooks| hooks.before_drain())
+        {
+            // In a task of its own, so that a panic in it does not take the drain with it.
+            let _ = timeout(limit / 2, tokio::spawn(hold)).await;
+        }
+        dispatcher.stop_admitting();
+        dispatcher
+            .drain(limit.saturating_sub(began.elapsed()))
+            .await;
         let result = timeout(
             limit.saturating_sub(began.elapsed()).min(REPORT_LIMIT),
             backend,

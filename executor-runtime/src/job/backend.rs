@@ -3,8 +3,9 @@
 use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 
-use super::{Dispatcher, EditPolicy, JobSettings};
+use super::{BackendHooks, Dispatcher, EditPolicy, JobSettings};
 
 /// Why a backend cannot start or go on.
 pub type BackendError = Box<dyn Error + Send + Sync>;
@@ -23,6 +24,15 @@ pub trait SchedulerBackend: Send + 'static {
     /// It is asked once, after [`validate`](Self::validate).
     fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
         None
+    }
+
+    /// Its part in starts, commands, the admin port and the drain. It is asked once, when the store is open
+    /// and before any run has started. An error stops the executor from starting.
+    fn hooks(
+        &mut self,
+        _dispatcher: &Dispatcher,
+    ) -> Result<Option<Arc<dyn BackendHooks>>, BackendError> {
+        Ok(None)
     }
 
     /// Triggers jobs until [`Dispatcher::draining`] resolves, then reports the results it still owes and
@@ -57,6 +67,10 @@ impl SchedulerBackend for AnyBackend {
         self.0.edit_policy_erased()
     }
 
+    fn hooks(&mut self, dispatcher: &Dispatcher) -> Hooks {
+        self.0.hooks_erased(dispatcher)
+    }
+
     fn run(self, dispatcher: Dispatcher) -> impl Future<Output = Result<(), BackendError>> + Send {
         self.0.run_erased(dispatcher)
     }
@@ -68,11 +82,13 @@ impl fmt::Debug for AnyBackend {
     }
 }
 
+type Hooks = Result<Option<Arc<dyn BackendHooks>>, BackendError>;
 type Running = Pin<Box<dyn Future<Output = Result<(), BackendError>> + Send>>;
 
 trait ErasedBackend: Send {
     fn validate_erased(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError>;
     fn edit_policy_erased(&self) -> Option<Box<dyn EditPolicy>>;
+    fn hooks_erased(&mut self, dispatcher: &Dispatcher) -> Hooks;
     fn run_erased(self: Box<Self>, dispatcher: Dispatcher) -> Running;
 }
 
@@ -83,6 +99,10 @@ impl<B: SchedulerBackend> ErasedBackend for B {
 
     fn edit_policy_erased(&self) -> Option<Box<dyn EditPolicy>> {
         self.edit_policy()
+    }
+
+    fn hooks_erased(&mut self, dispatcher: &Dispatcher) -> Hooks {
+        self.hooks(dispatcher)
     }
 
     fn run_erased(self: Box<Self>, dispatcher: Dispatcher) -> Running {

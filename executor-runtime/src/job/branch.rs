@@ -137,8 +137,7 @@ impl Branch {
     pub(super) fn fall_short(&self, shortfall: Shortfall) {
         let run = &self.run;
         if let (Shortfall::Failed(error), None) = (&shortfall, run.tree.halted()) {
-            run.log
-                .append(Level::ERROR, format!("a sub-task failed: {error}"));
+            run.record(Level::ERROR, format!("a sub-task failed: {error}"));
         }
         if run.tree.record(shortfall) {
             run.tree.halt(Reason::Cancelled);

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Handler;
+use super::RetryPolicy;
 use super::handler::AnyHandler;
 use super::kinds::Kind;
 use super::private::Registration;
-use crate::config::{Isolation, Misfire, Overlap};
+use crate::config::{Interrupted, Isolation, Misfire, Overlap};
 
 /// The pool that every executor has, and that runs a job unless it names another.
 pub(crate) const DEFAULT_POOL: &str = "default";
@@ -65,6 +66,8 @@ pub struct JobSettings {
     pub overlap: Overlap,
     /// What happens to a fire time that was missed.
     pub misfire: Misfire,
+    /// When a shard is tried again.
+    pub retry: RetryPolicy,
     /// Whether the handler runs on a thread or in a child process.
     pub isolation: Isolation,
 }
@@ -117,6 +120,7 @@ impl Job {
             timeout: None,
             overlap: Overlap::default(),
             misfire: Misfire::default(),
+            retry: RetryPolicy::default(),
             isolation: Isolation::default(),
         };
         Self { settings, handler }
@@ -193,6 +197,36 @@ impl Job {
     /// What happens to a fire time that was missed.
     pub fn misfire(mut self, policy: Misfire) -> Self {
         self.settings.misfire = policy;
+        self
+    }
+
+    /// How often a shard that fails or times out is tried again.
+    pub fn retries(mut self, count: u32) -> Self {
+        self.settings.retry.retries = count;
+        self
+    }
+
+    /// The wait before the first retry, which doubles for each further one.
+    pub fn retry_backoff(mut self, wait: Duration) -> Self {
+        self.settings.retry.backoff = wait;
+        self
+    }
+
+    /// The longest wait before a retry.
+    pub fn retry_max_backoff(mut self, wait: Duration) -> Self {
+        self.settings.retry.max_backoff = wait;
+        self
+    }
+
+    /// The largest share, from 0 to 1, by which a wait is made longer at random.
+    pub fn retry_jitter(mut self, share: f64) -> Self {
+        self.settings.retry.jitter = share;
+        self
+    }
+
+    /// What becomes of a shard that a crash or a drain cut off.
+    pub fn interrupted(mut self, policy: Interrupted) -> Self {
+        self.settings.retry.interrupted = policy;
         self
     }
 

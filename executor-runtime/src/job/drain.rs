@@ -24,8 +24,21 @@ impl Dispatcher {
         self.0.draining.wait().await;
     }
 
-    /// Turns unready, refuses triggers and hands back the runs that have not started.
+    /// Turns unready, and has the supervisor drain. With no backend to ask, triggers are refused at once.
     pub(crate) fn begin_drain(&self) {
+        let _ = self.0.stopping.set(());
+        if self.0.hooks.read().is_none() {
+            self.stop_admitting();
+        }
+    }
+
+    /// Resolves once the executor has been told to stop.
+    pub(crate) async fn stopping(&self) {
+        self.0.stopping.wait().await;
+    }
+
+    /// Refuses triggers and hands back the runs that have not started.
+    pub(crate) fn stop_admitting(&self) {
         if self.0.draining.set(()).is_ok() {
             // Newest first, so that none of them goes to the pool in place of the one before.
             self.unended().iter().rev().for_each(|run| run.hand_back());
@@ -72,6 +85,13 @@ impl Dispatcher {
         if timeout(limit, finished).await.is_err() {
             tracing::warn!("the drain ended with tasks still on the executor's pools");
         }
+    }
+
+    /// Stores what is left, and frees the data directory for another executor.
+    pub(crate) fn close(&self) {
+        self.set_hooks(None);
+        drop(std::mem::take(&mut *self.0.stalled.lock()));
+        self.0.store.close();
     }
 
     fn unended(&self) -> Vec<Arc<LiveRun>> {

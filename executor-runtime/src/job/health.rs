@@ -57,6 +57,6 @@ impl Dispatcher {
 
     /// Whether triggers are being taken.
     pub fn is_ready(&self) -> bool {
-        !self.is_draining()
+        !self.0.stopping.initialized()
     }
 }

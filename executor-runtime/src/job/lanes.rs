@@ -3,10 +3,13 @@
 //! A lane is one shard of one job. Its *holders* are the runs that have been given to the pool and some of
 //! whose code may yet run, abandoned code included. The others *wait*, and the first of them becomes a
 //! holder when the last holder leaves. A lane exists only while it has a holder.
+//!
+//! A *delayed* run, such as a retry in its backoff, is in no lane until its time, and so is in nobody's way.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::live::LiveRun;
 use crate::config::Overlap;
@@ -24,6 +27,23 @@ pub(super) struct LaneKey {
     pub(super) shard: u32,
 }
 
+impl LaneKey {
+    /// What a backend knows the lane's job by.
+    pub(super) fn name(&self) -> &Arc<str> {
+        self.key.as_ref().unwrap_or(&self.job)
+    }
+}
+
+/// How a run comes to its lane.
+pub(super) enum Arrival {
+    /// As a new fire, under its overlap policy.
+    Fresh,
+    /// As work that is owed already, which waits its turn and neither is skipped nor replaces another.
+    Patient,
+    /// Only to be recorded, for this reason.
+    Skipped(String),
+}
+
 struct Lane {
     holders: Vec<Arc<LiveRun>>,
     waiting: VecDeque<Arc<LiveRun>>,
@@ -34,39 +54,80 @@ struct Lane {
 pub(super) enum Admission {
     Launch,
     Wait,
+    Delayed,
     /// It waits, and these earlier runs are to be stopped.
     Replace(Vec<Arc<LiveRun>>),
     /// It is not in a lane, because of this earlier run.
     Overlaps(Arc<LiveRun>),
     /// It is not in a lane, for this reason.
-    Full(String),
+    Skip(String),
+    /// It is not in a lane, because a drain has begun.
+    HandBack,
 }
 
 #[derive(Default)]
 pub(super) struct Lanes {
     lanes: HashMap<LaneKey, Lane>,
+    /// How many lanes there are of each [name](LaneKey::name).
+    busy: HashMap<Arc<str>, usize>,
+    delayed: BTreeMap<(Option<SystemTime>, RunId), Arc<LiveRun>>,
     runs: BTreeMap<RunId, Arc<LiveRun>>,
 }
 
 impl Lanes {
-    pub(super) fn admit(&mut self, run: &Arc<LiveRun>) -> Admission {
-        if self.runs.len() >= RUNS_IN_ALL {
-            return Admission::Full(format!(
+    pub(super) fn admit(&mut self, run: &Arc<LiveRun>, arrival: &Arrival) -> Admission {
+        match arrival {
+            Arrival::Skipped(why) => Admission::Skip(why.clone()),
+            Arrival::Fresh if self.runs.len() >= RUNS_IN_ALL => Admission::Skip(format!(
                 "the executor already has {RUNS_IN_ALL} runs queued or running"
-            ));
+            )),
+            _ if run.not_before.is_some_and(|time| time > SystemTime::now()) => {
+                self.delay(Arc::clone(run));
+                Admission::Delayed
+            }
+            Arrival::Fresh => self.enter(run, false),
+            Arrival::Patient => self.enter(run, true),
         }
-        let lane = self.lanes.entry(run.lane.clone()).or_insert_with(|| Lane {
-            holders: Vec::with_capacity(1),
-            waiting: VecDeque::new(),
+    }
+
+    /// Keeps `run` until its `not_before`.
+    pub(super) fn delay(&mut self, run: Arc<LiveRun>) {
+        self.runs.insert(run.id, Arc::clone(&run));
+        self.delayed.insert((run.not_before, run.id), run);
+    }
+
+    /// Admits the delayed run that is first due, if it is by `now`.
+    pub(super) fn admit_due(&mut self, now: SystemTime) -> Option<(Admission, Arc<LiveRun>)> {
+        let first = self.delayed.first_entry();
+        let run = first.filter(|first| first.key().0 <= Some(now))?.remove();
+        self.runs.remove(&run.id);
+        Some((self.enter(&run, true), run))
+    }
+
+    pub(super) fn next_due(&self) -> Option<SystemTime> {
+        self.delayed.first_key_value()?.0.0
+    }
+
+    fn enter(&mut self, run: &Arc<LiveRun>, is_patient: bool) -> Admission {
+        let lane = self.lanes.entry(run.lane.clone()).or_insert_with(|| {
+            *self.busy.entry(Arc::clone(run.lane.name())).or_default() += 1;
+            Lane {
+                holders: Vec::with_capacity(1),
+                waiting: VecDeque::new(),
+            }
         });
-        let admission = match (lane.holders.first(), run.overlap) {
+        let overlap = match run.overlap {
+            Overlap::Skip | Overlap::Replace if is_patient => Overlap::Queue,
+            overlap => overlap,
+        };
+        let admission = match (lane.holders.first(), overlap) {
             (None, _) => Admission::Launch,
             (Some(earlier), Overlap::Skip) => return Admission::Overlaps(Arc::clone(earlier)),
             (_, Overlap::Replace) => {
                 Admission::Replace(lane.holders.iter().chain(&lane.waiting).cloned().collect())
             }
             _ if lane.holders.len() + lane.waiting.len() >= RUNS_PER_LANE => {
-                return Admission::Full(format!(
+                return Admission::Skip(format!(
                     "this shard already has {RUNS_PER_LANE} runs queued or running"
                 ));
             }
@@ -85,6 +146,9 @@ impl Lanes {
     #[must_use]
     pub(super) fn leave(&mut self, run: &LiveRun) -> Option<Arc<LiveRun>> {
         self.runs.remove(&run.id)?;
+        if self.delayed.remove(&(run.not_before, run.id)).is_some() {
+            return None;
+        }
         let Entry::Occupied(mut entry) = self.lanes.entry(run.lane.clone()) else {
             return None;
         };
@@ -100,16 +164,28 @@ impl Lanes {
         let next = lane.waiting.pop_front();
         match &next {
             Some(next) => lane.holders.push(Arc::clone(next)),
-            None => drop(entry.remove()),
+            None => {
+                entry.remove();
+                if let Entry::Occupied(mut count) = self.busy.entry(Arc::clone(run.lane.name())) {
+                    *count.get_mut() -= 1;
+                    if *count.get() == 0 {
+                        count.remove();
+                    }
+                }
+            }
         }
         next
+    }
+
+    pub(super) fn is_busy(&self, name: &str) -> bool {
+        self.busy.contains_key(name)
     }
 
     pub(super) fn get(&self, id: RunId) -> Option<Arc<LiveRun>> {
         self.runs.get(&id).cloned()
     }
 
-    /// The runs in a lane that are `wanted`, oldest first.
+    /// The runs, in a lane or delayed, that are `wanted`, oldest first.
     pub(super) fn matching(&self, wanted: impl Fn(&LiveRun) -> bool) -> Vec<Arc<LiveRun>> {
         self.runs
             .values()

@@ -4,12 +4,14 @@
 //! for each shard, holds it to the overlap rules and gives it to a pool, where a worker calls the
 //! [`Handler`].
 
+mod admit;
 mod argument;
 mod assembly;
 mod backend;
 mod branch;
 mod catalog;
 mod changes;
+mod commands;
 mod context;
 mod current;
 mod cycles;
@@ -20,6 +22,8 @@ mod edits;
 mod execute;
 mod handler;
 mod health;
+mod history;
+mod hooks;
 pub mod kinds;
 mod lanes;
 mod layer;
@@ -29,6 +33,8 @@ mod pools;
 #[doc(hidden)]
 pub mod private;
 pub(crate) mod process;
+mod recovery;
+mod retry;
 mod section;
 mod stats;
 mod subtask;
@@ -37,6 +43,7 @@ mod timing;
 mod tree;
 mod trigger;
 mod verdict;
+mod waiting;
 
 pub use argument::{Argument, Params, State};
 pub(crate) use assembly::Parts;
@@ -48,15 +55,23 @@ pub use dispatcher::{Dispatcher, JobInfo};
 pub use edits::{EditPolicy, JobEdit};
 pub use handler::Handler;
 pub use health::Health;
+pub use history::Results;
+pub(crate) use hooks::NoHooks;
+pub use hooks::{BackendHooks, BackendStatus, Command, Duties, HookFuture};
 pub use layer::RunLogLayer;
 pub use output::{Failure, HandlerOutput, SubtaskOutput};
 pub use process::is_job_process;
+pub use retry::{Final, MAX_RERUNS, NextAttempt, RetryPolicy, Setback};
 pub use stats::{JobStats, RunDurations};
 pub use subtask::{SpawnError, Subtask, SubtaskError};
 pub use testing::{TestReport, TestRun};
 pub use trigger::{
-    Fire, MAX_PARAMS_BYTES, MAX_SHARDS, Refused, RunHandle, Shard, Trigger, UnknownName,
+    Fire, MAX_KEY_BYTES, MAX_PARAMS_BYTES, MAX_SHARDS, MAX_TAG_BYTES, Refused, RunHandle, Shard,
+    Trigger, UnknownName,
 };
 
-pub use crate::config::{Isolation, Misfire, Overlap};
-pub use crate::store::{LogLine, LogPage, Progress, Run, RunId, RunPage, RunQuery, RunStatus};
+pub use crate::config::{Interrupted, Isolation, Misfire, Overlap};
+pub use crate::store::{
+    Cause, LogLine, LogPage, Progress, Records, Run, RunId, RunPage, RunQuery, RunStatus,
+    StoreError, Tries, Writes,
+};

@@ -6,6 +6,9 @@
 use std::error::Error;
 use std::fmt::Write;
 
+use super::current;
+use super::retry::Mark;
+
 /// The error of a handler or sub-task: any [`Error`], `anyhow::Error`, a boxed error or a string.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the error of a job",
@@ -18,20 +21,29 @@ pub trait Failure<Marker> {
 
 impl<E: Into<Box<dyn Error>>> Failure<()> for E {
     fn into_message(self) -> String {
-        with_causes(&*self.into())
+        failed_with(&*self.into())
     }
 }
 
 impl Failure<Self> for Box<dyn Error + Send> {
     fn into_message(self) -> String {
-        with_causes(&*self)
+        failed_with(&*self)
     }
 }
 
 impl Failure<Self> for Box<dyn Error + Send + Sync> {
     fn into_message(self) -> String {
-        with_causes(&*self)
+        failed_with(&*self)
     }
+}
+
+/// Called on the thread whose handler or sub-task returned `error`.
+fn failed_with(error: &(dyn Error + 'static)) -> String {
+    let mut causes = std::iter::successors(Some(error), |&cause| cause.source());
+    if causes.any(<dyn Error>::is::<Mark>) {
+        current::run().inspect(|run| run.note(|ending| ending.is_final = true));
+    }
+    with_causes(error)
 }
 
 pub(crate) fn with_causes(error: &dyn Error) -> String {

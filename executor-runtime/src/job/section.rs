@@ -20,6 +20,11 @@ pub(crate) fn apply(section: JobConfig, settings: &mut JobSettings) {
     set(&mut settings.timeout, section.timeout.map(Some));
     set(&mut settings.overlap, section.overlap);
     set(&mut settings.misfire, section.misfire);
+    set(&mut settings.retry.retries, section.retries);
+    set(&mut settings.retry.backoff, section.retry_backoff);
+    set(&mut settings.retry.max_backoff, section.retry_max_backoff);
+    set(&mut settings.retry.jitter, section.retry_jitter);
+    set(&mut settings.retry.interrupted, section.interrupted);
     set(&mut settings.isolation, section.isolation);
 }
 
@@ -49,6 +54,7 @@ pub(super) fn check(settings: &JobSettings) -> Result<(), Fault> {
         shards: Some(settings.shards),
         shard_params: Some(settings.shard_params.clone()),
         timeout: settings.timeout,
+        retry_jitter: Some(settings.retry.jitter),
         ..settings.timing()
     };
     section.check()

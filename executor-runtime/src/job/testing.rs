@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::{Dispatcher, Handler, Job, Parts, Trigger};
 use crate::config::{Config, ConfigError};
 use crate::pool::Pool;
-use crate::store::{Run, RunStatus};
+use crate::store::{Run, RunStatus, Store};
 
 /// Runs a handler once, on the real dispatcher and pools, with no scheduler, port or config.
 ///
@@ -110,7 +110,10 @@ impl TestRun {
 
     /// Like [`run`](Self::run), with the handler inside the caller's runtime.
     pub async fn run_async(self) -> Result<TestReport, ConfigError> {
-        let dispatcher = Dispatcher::new(self.parts.resolve(&mut Config::default())?);
+        let mut config = Config::default();
+        let catalog = self.parts.resolve(&mut config)?;
+        let store = Store::in_memory(&config.store).map_err(ConfigError::new)?;
+        let dispatcher = Dispatcher::new(catalog, store);
         let fire = dispatcher
             .dispatch(self.trigger)
             .await

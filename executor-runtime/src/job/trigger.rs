@@ -7,13 +7,19 @@ use std::time::{Duration, SystemTime};
 use super::catalog::MAX_NAME_BYTES;
 use super::live::LiveRun;
 use crate::config::{Overlap, nearest};
-use crate::store::{Run, RunId, clip};
+use crate::store::{Cause, Run, RunId, StoreError, Tries, Writes, clip};
 
 /// The most shards that one fire may have.
 pub const MAX_SHARDS: u32 = 10_000;
 
 /// The most bytes that a run's parameters may have.
 pub const MAX_PARAMS_BYTES: usize = 256 * 1024;
+
+/// The most bytes that a trigger's key or idempotency key may have.
+pub const MAX_KEY_BYTES: usize = 255;
+
+/// The most bytes that a trigger's tag or shard parameter may have.
+pub const MAX_TAG_BYTES: usize = 16 * 1024;
 
 /// A run's part of the work.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,14 +42,21 @@ pub struct Trigger {
     pub(super) fire_id: Option<u64>,
     pub(super) fire_time: SystemTime,
     pub(super) shard: Option<(u32, u32)>,
-    /// Replaces the configured one, in a job's process, which may have read a newer config file.
-    pub(super) shard_param: Option<Option<String>>,
+    pub(super) shard_param: Option<Arc<str>>,
     pub(super) params: Option<Arc<str>>,
     pub(super) overlap: Option<Overlap>,
     pub(super) timeout: Option<Duration>,
     pub(super) attempt: Option<u32>,
     pub(super) fencing_token: Option<u64>,
-    pub(super) manual: bool,
+    pub(super) cause: Cause,
+    pub(super) tries: Tries,
+    pub(super) origin: Option<u64>,
+    pub(super) not_before: Option<SystemTime>,
+    pub(super) idempotency_key: Option<Arc<str>>,
+    pub(super) tag: Option<Arc<str>>,
+    pub(super) reported: bool,
+    pub(super) skipped: Option<String>,
+    pub(super) writes: Writes,
 }
 
 impl Trigger {
@@ -61,7 +74,15 @@ impl Trigger {
             timeout: None,
             attempt: None,
             fencing_token: None,
-            manual: false,
+            cause: Cause::Schedule,
+            tries: Tries::default(),
+            origin: None,
+            not_before: None,
+            idempotency_key: None,
+            tag: None,
+            reported: false,
+            skipped: None,
+            writes: Writes::new(),
         }
     }
 
@@ -119,6 +140,70 @@ impl Trigger {
         self.fencing_token = Some(token);
         self
     }
+
+    /// Replaces the shard's entry in the job's `shard_params`.
+    pub fn shard_param(mut self, param: impl AsRef<str>) -> Self {
+        self.shard_param = Some(param.as_ref().into());
+        self
+    }
+
+    /// What made it; by default the schedule. A paused job refuses only the schedule and dependencies. A
+    /// retry or rerun waits for its shard's earlier run, where a new fire would be skipped or replace it.
+    pub fn cause(mut self, cause: Cause) -> Self {
+        self.cause = cause;
+        self
+    }
+
+    /// The shard's retries and reruns so far, for a backend that makes them itself.
+    pub fn tries(mut self, tries: Tries) -> Self {
+        self.tries = tries;
+        self
+    }
+
+    /// The id of the fire that set off the chain of dependent jobs.
+    pub fn origin(mut self, fire_id: u64) -> Self {
+        self.origin = Some(fire_id);
+        self
+    }
+
+    /// Keeps the runs queued until `time`, also across restarts. Each then waits for its shard if it must.
+    pub fn not_before(mut self, time: SystemTime) -> Self {
+        self.not_before = Some(time);
+        self
+    }
+
+    /// Has a later trigger with the same key, for any job, refused as a [duplicate](Refused::Duplicate) for as
+    /// long as this one's first run is kept. [`Dispatcher::run_by_key`](super::Dispatcher::run_by_key) finds
+    /// that run. Keys that rise, as decimal numbers do, are checked without reading the disk.
+    pub fn idempotency_key(mut self, key: impl AsRef<str>) -> Self {
+        self.idempotency_key = Some(key.as_ref().into());
+        self
+    }
+
+    /// Text of the backend's own that comes back as [`Run::tag`], also of retries and reruns.
+    pub fn tag(mut self, tag: impl AsRef<str>) -> Self {
+        self.tag = Some(tag.as_ref().into());
+        self
+    }
+
+    /// Puts each of its runs, with their retries and reruns, among the
+    /// [`results`](super::Dispatcher::results) when it ends.
+    pub fn report(mut self) -> Self {
+        self.reported = true;
+        self
+    }
+
+    /// Only records the runs, as `skipped` for this reason.
+    pub fn skipped(mut self, why: impl Into<String>) -> Self {
+        self.skipped = Some(why.into());
+        self
+    }
+
+    /// Changes to store together with the runs. If the trigger is refused, they are not stored either.
+    pub fn writes(mut self, writes: Writes) -> Self {
+        self.writes = writes;
+        self
+    }
 }
 
 /// Why the dispatcher did not take a trigger or a command. Nothing was changed or recorded.
@@ -143,6 +228,20 @@ pub enum Refused {
     /// The executor is stopping.
     #[error("the executor is draining and takes no new triggers")]
     Draining,
+    /// A trigger with the same idempotency key was accepted before. This is its first run.
+    #[error("the same trigger was accepted before, as run {0}")]
+    Duplicate(RunId),
+    /// No shard of this run's fire is left without success and without a further attempt.
+    #[error(
+        "every shard of run {0}'s fire has succeeded or is still being tried, so there is nothing to run again"
+    )]
+    NothingToRerun(RunId),
+    /// The store cannot take it. Work resumes by itself when the disk does.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The backend took the command over, and cannot carry it out now.
+    #[error("{0}")]
+    Backend(String),
     /// The trigger's shard, parameters or time-out cannot be used.
     #[error("{0}")]
     Invalid(String),
@@ -173,7 +272,7 @@ impl UnknownName {
 }
 
 /// The runs that one trigger made. Dropping it leaves them running.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Fire {
     pub(super) runs: Vec<RunHandle>,
 }
@@ -184,7 +283,7 @@ impl Fire {
         &self.runs
     }
 
-    /// Waits until every shard has ended.
+    /// Waits until each of these runs has ended. A retry is another run, which [`Run::next`] names.
     pub async fn wait(&self) -> Vec<Run> {
         let mut ended = Vec::with_capacity(self.runs.len());
         for run in &self.runs {

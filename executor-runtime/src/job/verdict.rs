@@ -13,6 +13,10 @@ pub(super) enum Stop {
     TimedOut(Option<Duration>),
     Cancelled,
     Replaced(RunId),
+    /// Cancelled by a backend, with its reason.
+    Killed(String),
+    /// Refused or interrupted by a backend, which will have it run again.
+    HandedBack(String),
     Drain,
     PoolShutDown,
     Skipped(String),
@@ -24,9 +28,19 @@ impl Stop {
     pub(super) fn reason(&self) -> Reason {
         match self {
             Self::TimedOut(_) => Reason::TimedOut,
-            Self::Drain | Self::PoolShutDown => Reason::Shutdown,
+            Self::Drain | Self::PoolShutDown | Self::HandedBack(_) => Reason::Shutdown,
             _ => Reason::Cancelled,
         }
+    }
+
+    /// Whether somebody wants the shard's work not to be done.
+    pub(super) fn is_final(&self) -> bool {
+        matches!(self, Self::Cancelled | Self::Replaced(_) | Self::Killed(_))
+    }
+
+    /// Whether the shard's work is still to be done.
+    pub(super) fn hands_back(&self) -> bool {
+        matches!(self, Self::Drain | Self::HandedBack(_))
     }
 
     fn verdict(&self) -> (RunStatus, String) {
@@ -38,6 +52,7 @@ impl Stop {
             ),
             Self::Cancelled => (RunStatus::Cancelled, "cancelled".into()),
             Self::Replaced(by) => (RunStatus::Cancelled, format!("replaced by run {by}")),
+            Self::Killed(why) | Self::HandedBack(why) => (RunStatus::Cancelled, why.clone()),
             Self::Drain => (
                 RunStatus::Cancelled,
                 "stopped by the executor's drain".into(),
@@ -59,6 +74,8 @@ pub(super) struct Ending {
     pub(super) stop: Option<Stop>,
     /// What the handler returned. `None` if it has not, or was dropped.
     pub(super) returned: Option<Result<String, String>>,
+    /// The handler or a sub-task returned a [`Final`](super::Final) error.
+    pub(super) is_final: bool,
     /// An async handler was dropped at an await.
     pub(super) dropped: bool,
     /// The interrupt closed a socket, ended a child process or called a hook, for one of its tasks.
@@ -78,6 +95,9 @@ impl Ending {
                 "handed back by the executor's drain before it started".into(),
             ),
             Some(stop @ (Stop::Skipped(_) | Stop::Failed(_))) => stop.verdict(),
+            Some(Stop::Killed(why) | Stop::HandedBack(why)) => {
+                (RunStatus::Cancelled, format!("{why}; it had not started"))
+            }
             Some(stop) => {
                 let (status, why) = stop.verdict();
                 (status, format!("{why} before it started"))

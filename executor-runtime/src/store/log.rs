@@ -1,14 +1,35 @@
 //! One run's log, capped so that its head and its tail survive.
+//!
+//! A run that has not ended has its lines in memory. They go to the store in chunks, and a chunk is deleted
+//! again once the tail has moved past it.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tracing::Level;
+
+use super::batch::Change;
+use super::keys::{self, JobHash};
+use super::tables::Order;
+use super::{Batch, Inner, Run, RunId, StoreError, row};
 
 /// What each of the head and the tail may hold.
 const PART_BYTES: usize = 256 * 1024;
 const LINE_BYTES: usize = 16 * 1024;
+const LEVELS: [Level; 5] = [
+    Level::TRACE,
+    Level::DEBUG,
+    Level::INFO,
+    Level::WARN,
+    Level::ERROR,
+];
+
+/// A line as it is stored: its number, its time, its place in [`LEVELS`] and its text.
+type StoredLine<'a> = (u64, u64, usize, &'a str);
 
 /// A line of a run's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,8 +75,14 @@ pub(crate) fn clip(mut text: String, limit: usize) -> String {
 }
 
 /// Has a lock of its own, so that runs never wait for each other to log.
-#[derive(Debug, Default)]
-pub(crate) struct RunLog(Mutex<Lines>);
+#[derive(Debug)]
+pub(crate) struct RunLog {
+    id: RunId,
+    job: JobHash,
+    lines: Mutex<Lines>,
+    /// It has a new line, or has ended.
+    pub(crate) grew: Notify,
+}
 
 #[derive(Debug, Default)]
 struct Lines {
@@ -64,120 +91,238 @@ struct Lines {
     tail: VecDeque<LogLine>,
     tail_bytes: usize,
     written: u64,
+    /// The lines before this number have gone to the store.
+    stored: u64,
+    /// The first and last numbers of each stored chunk of the tail.
+    tail_chunks: VecDeque<(u64, u64)>,
+    /// It is among the store's `unwritten_logs`.
+    is_listed: bool,
     sealed: bool,
 }
 
-impl RunLog {
-    /// Does nothing once the run has ended.
-    pub(crate) fn append(&self, level: Level, text: String) {
-        let text = clip(text, LINE_BYTES);
-        let lines = &mut *self.0.lock();
-        if lines.sealed {
-            return;
-        }
+impl Lines {
+    fn push(&mut self, level: Level, text: String) {
         let line = LogLine {
-            number: lines.written,
+            number: self.written,
             time: SystemTime::now(),
             level,
             text,
         };
-        lines.written += 1;
-        if lines.head_bytes < PART_BYTES {
-            lines.head_bytes += line.bytes();
-            lines.head.push(line);
+        self.written += 1;
+        if self.head_bytes < PART_BYTES {
+            self.head_bytes += line.bytes();
+            self.head.push(line);
             return;
         }
-        lines.tail_bytes += line.bytes();
-        lines.tail.push_back(line);
-        while lines.tail_bytes > PART_BYTES
-            && let Some(dropped) = lines.tail.pop_front()
+        self.tail_bytes += line.bytes();
+        self.tail.push_back(line);
+        while self.tail_bytes > PART_BYTES
+            && let Some(dropped) = self.tail.pop_front()
         {
-            lines.tail_bytes -= dropped.bytes();
+            self.tail_bytes -= dropped.bytes();
         }
     }
 
-    /// Ends the log and returns the memory it holds.
-    pub(super) fn seal(&self) -> usize {
-        let mut lines = self.0.lock();
-        lines.sealed = true;
-        lines.head.shrink_to_fit();
-        lines.tail.shrink_to_fit();
-        lines.head_bytes + lines.tail_bytes
+    fn head_from(&self, from: u64) -> impl Iterator<Item = &LogLine> {
+        self.head.iter().skip(from as usize)
     }
 
-    pub(super) fn read(&self, from: u64, limit: usize) -> LogPage {
-        let lines = self.0.lock();
-        let head = &lines.head[lines.head.partition_point(|line| line.number < from)..];
-        let tail = lines
-            .tail
-            .range(lines.tail.partition_point(|line| line.number < from)..);
-        let gap_start = from.max(lines.head.len() as u64);
-        let gap = lines.tail.front().filter(|first| first.number > gap_start);
-        let gap = gap.map(|first| LogLine {
-            number: first.number - 1,
-            time: first.time,
-            level: Level::WARN,
-            text: format!("[{} lines omitted]", first.number - gap_start),
-        });
-        let page: Vec<_> = head
-            .iter()
-            .cloned()
-            .chain(gap)
-            .chain(tail.cloned())
-            .take(limit)
-            .collect();
-        let next = page.last().map_or(from, |line| line.number + 1);
-        LogPage {
-            lines: page,
-            next,
-            ended: lines.sealed && next >= lines.written,
-        }
+    fn tail_from(&self, from: u64) -> impl Iterator<Item = &LogLine> {
+        (self.tail).range(self.tail.partition_point(|line| line.number < from)..)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_capped_log_keeps_head_and_tail_and_counts_the_rest() {
-        let log = RunLog::default();
-        for number in 0..100_000 {
-            log.append(Level::INFO, number.to_string());
+impl RunLog {
+    pub(crate) fn new(run: &Run) -> Self {
+        Self {
+            id: run.id,
+            job: keys::job_hash(&run.job),
+            lines: Mutex::default(),
+            grew: Notify::new(),
         }
-        assert!(log.seal() < 2 * PART_BYTES + LINE_BYTES);
-
-        let (mut lines, mut page) = (Vec::new(), log.read(0, 1_000));
-        while !page.ended {
-            lines.append(&mut page.lines);
-            page = log.read(page.next, 1_000);
-        }
-        lines.append(&mut page.lines);
-        let (gap, kept): (Vec<_>, Vec<_>) =
-            lines.iter().partition(|line| line.level == Level::WARN);
-        assert!(kept.iter().all(|line| line.text == line.number.to_string()));
-        assert_eq!((kept[0].number, kept[kept.len() - 1].number), (0, 99_999));
-        assert_eq!(gap.len(), 1);
-        assert_eq!(
-            gap[0].text,
-            format!("[{} lines omitted]", 100_000 - kept.len())
-        );
     }
 
-    #[test]
-    fn a_log_ends_only_when_sealed_and_then_takes_no_more() {
-        let log = RunLog::default();
-        log.append(Level::INFO, "first".into());
-        assert!(!log.read(0, 10).ended);
-        log.seal();
-        log.append(Level::INFO, "late".into());
-        let page = log.read(0, 10);
-        assert_eq!((page.lines.len(), page.next, page.ended), (1, 1, true));
+    /// Ends the log, with `last` as its last line, and adds what is not yet stored to `batch`. Returns about
+    /// how many bytes the store has of it. From then on it is read from the store.
+    pub(crate) fn seal(&self, last: Option<String>, batch: &mut Batch) -> u32 {
+        let lines = &mut *self.lines.lock();
+        if let Some(text) = last {
+            lines.push(Level::ERROR, clip(text, LINE_BYTES));
+        }
+        lines.sealed = true;
+        self.take_unwritten(lines, batch);
+        let kept = lines.head.iter().chain(&lines.tail);
+        kept.map(|line| line.text.len() as u32 + 16).sum()
     }
 
-    #[test]
-    fn clipping_keeps_both_ends_and_whole_characters() {
-        assert_eq!(clip("aé€€€€éz".into(), 8), "aé [12 bytes omitted] éz");
-        assert_eq!(clip("short".into(), 8), "short");
+    /// Frees a sealed log's memory, once its batch is staged, and wakes its followers.
+    pub(crate) fn release(&self) {
+        *self.lines.lock() = Lines {
+            sealed: true,
+            ..Lines::default()
+        };
+        self.grew.notify_waiters();
+    }
+
+    fn take_unwritten(&self, lines: &mut Lines, batch: &mut Batch) {
+        let from = std::mem::replace(&mut lines.stored, lines.written);
+        self.put_chunk(lines.head_from(from), batch);
+        let chunk = self.put_chunk(lines.tail_from(from), batch);
+        lines.tail_chunks.extend(chunk);
+        let oldest = lines.tail.front().map_or(0, |line| line.number);
+        while let Some((first, _)) = lines.tail_chunks.pop_front_if(|(_, last)| *last < oldest) {
+            batch.push(Change::Delete, &keys::log(self.id, first), |_| {});
+        }
+    }
+
+    /// Returns the numbers of the first and the last line, if there are any.
+    fn put_chunk<'a>(
+        &self,
+        lines: impl Iterator<Item = &'a LogLine>,
+        batch: &mut Batch,
+    ) -> Option<(u64, u64)> {
+        let mut lines = lines.peekable();
+        let first = lines.peek()?.number;
+        let mut last = first;
+        batch.push(Change::Put, &keys::log(self.id, first), |out| {
+            out.extend(self.job.to_be_bytes());
+            for line in lines {
+                let level = LEVELS.iter().position(|level| *level == line.level);
+                let time = row::stamp(line.time);
+                let stored: StoredLine<'_> = (line.number, time, level.unwrap_or(0), &line.text);
+                row::append(&stored, out);
+                last = line.number;
+            }
+        });
+        Some((first, last))
+    }
+
+    /// `None` once the log is sealed.
+    pub(crate) fn read(&self, from: u64, limit: usize) -> Option<LogPage> {
+        let lines = self.lines.lock();
+        let kept = lines.head_from(from).chain(lines.tail_from(from));
+        (!lines.sealed).then(|| page(kept.cloned(), from, limit, false))
+    }
+}
+
+/// Makes a page of the lines that are kept from number `from` on, and marks where some are missing.
+fn page(kept: impl Iterator<Item = LogLine>, from: u64, limit: usize, sealed: bool) -> LogPage {
+    let mut expected = from;
+    let mut marked = kept.flat_map(|line| {
+        let missing = line.number - std::mem::replace(&mut expected, line.number + 1);
+        let gap = (missing > 0).then(|| LogLine {
+            number: line.number - 1,
+            time: line.time,
+            level: Level::WARN,
+            text: format!("[{missing} lines omitted]"),
+        });
+        gap.into_iter().chain([line])
+    });
+    let lines: Vec<_> = marked.by_ref().take(limit).collect();
+    LogPage {
+        next: lines.last().map_or(from, |line| line.number + 1),
+        ended: sealed && marked.next().is_none(),
+        lines,
+    }
+}
+
+impl Inner {
+    /// Adds a line to a log, unless its run has ended.
+    pub(crate) fn append_line(&self, log: &Arc<RunLog>, level: Level, text: String) {
+        let text = clip(text, LINE_BYTES);
+        let mut lines = log.lines.lock();
+        if lines.sealed {
+            return;
+        }
+        lines.push(level, text);
+        let is_prompt = self.prompt_lines.load(Relaxed) > 0
+            && self.prompt_lines.fetch_sub(1, Relaxed) > 0
+            && self.check_writable().is_ok();
+        if is_prompt {
+            self.stage_lines(log, &mut lines);
+        }
+        let is_new = !is_prompt && !std::mem::replace(&mut lines.is_listed, true);
+        drop(lines);
+        if is_prompt {
+            self.flush();
+        } else if is_new {
+            self.unwritten_logs.lock().push(Arc::downgrade(log));
+        }
+        log.grew.notify_waiters();
+    }
+
+    /// Under the log's lock, so that chunks and their deletions are staged in order.
+    fn stage_lines(&self, log: &RunLog, lines: &mut Lines) {
+        let mut batch = Batch::new();
+        log.take_unwritten(lines, &mut batch);
+        if !batch.is_empty() {
+            self.stage(&batch);
+        }
+    }
+
+    /// Writes the lines that are in memory alone.
+    pub(super) fn write_logs(&self) {
+        let logs = std::mem::take(&mut *self.unwritten_logs.lock());
+        for log in logs.iter().filter_map(std::sync::Weak::upgrade) {
+            let lines = &mut *log.lines.lock();
+            lines.is_listed = false;
+            self.stage_lines(&log, lines);
+        }
+        self.flush();
+    }
+
+    /// Ends the stored log of a run that a crash cut off. Like [`RunLog::seal`].
+    pub(crate) fn seal_stored_log(
+        &self,
+        run: &Run,
+        last: String,
+        batch: &mut Batch,
+    ) -> Result<u32, StoreError> {
+        let (log, kept) = (RunLog::new(run), self.stored_lines(run.id, 0)?);
+        let next = kept.last().map_or(0, |line| line.number + 1);
+        let line = LogLine {
+            number: next,
+            time: SystemTime::now(),
+            level: Level::ERROR,
+            text: last,
+        };
+        log.put_chunk([&line].into_iter(), batch);
+        Ok(kept.iter().map(|line| line.text.len() as u32 + 16).sum())
+    }
+
+    /// The log of a run that is not in memory.
+    pub(crate) fn log(
+        &self,
+        id: RunId,
+        from: u64,
+        limit: usize,
+    ) -> Result<Option<LogPage>, StoreError> {
+        let Some(run) = self.run(id)? else {
+            return Ok(None);
+        };
+        let kept = self.stored_lines(id, from)?.into_iter();
+        Ok(Some(page(kept, from, limit, run.status.is_final())))
+    }
+
+    fn stored_lines(&self, id: RunId, from: u64) -> Result<Vec<LogLine>, StoreError> {
+        let garbled =
+            |_| StoreError::damaged(&self.path(), format_args!("run {id}'s log is garbled"));
+        let range = (&keys::log(id, 0)[..], &keys::log(id, u64::MAX)[..]);
+        let mut lines = Vec::new();
+        for (_, chunk) in self.scan(range, Order::Ascending, usize::MAX)? {
+            let mut rest = chunk.get(size_of::<JobHash>()..).unwrap_or_default();
+            while !rest.is_empty() {
+                let (number, time, level, text): StoredLine<'_>;
+                ((number, time, level, text), rest) =
+                    postcard::take_from_bytes(rest).map_err(garbled)?;
+                lines.extend((number >= from).then(|| LogLine {
+                    number,
+                    time: row::time(time.into()),
+                    level: LEVELS.get(level).copied().unwrap_or(Level::INFO),
+                    text: text.to_owned(),
+                }));
+            }
+        }
+        Ok(lines)
     }
 }

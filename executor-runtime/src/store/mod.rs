@@ -1,177 +1,315 @@
-//! Recent runs and their logs, in bounded memory.
+//! Runs, their logs, unreported results and other parts' records, kept across restarts.
 //!
-//! A run that has not ended is never evicted. Of the others each job keeps its latest, and when the
-//! whole is over its budget the job that holds most gives up its oldest. So a busy job pushes out only
-//! its own history.
+//! A change is a [`Batch`]. It is appended to the [journal], with one `write`, and applied to the active
+//! [layer] in memory. When that has grown, the [keeper]'s thread freezes it, starts a new journal and
+//! moves the frozen layer into the [tables]. Reads look in the active layer, the frozen one and the
+//! tables, in that order. Opening replays the journals that the tables do not hold yet.
+//!
+//! There are two ways to write:
+//!
+//! 1. [`commit`](Inner::commit) is for what may be refused: a trigger, a start, a record. If the journal
+//!    does not take it, it has not happened.
+//! 2. [`stage`](Inner::stage) is for what has happened already: a run's end, a log line. It does no I/O, so
+//!    it may be called under other locks, and [`flush`](Inner::flush) follows once they are released. While
+//!    the disk fails, what is staged waits in memory. That is bounded, as nothing new starts meanwhile.
+//!
+//! Locks are taken in this order: `synced`, `writer`, a log's lines, `state`. No I/O is done under `state`.
 
+mod batch;
+mod directory;
+mod error;
+mod journal;
+mod keeper;
+mod keys;
+mod layer;
 mod log;
+mod open;
+mod outbox;
+mod read;
+mod records;
+mod retention;
+mod row;
 mod run;
+mod tables;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::sync::Arc;
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
+use std::sync::{Arc, OnceLock, Weak};
+use std::thread::{JoinHandle, Thread};
 use std::time::SystemTime;
 
+use lsm_tree::Slice;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
-pub use log::{LogLine, LogPage};
-pub(crate) use log::{RunLog, clip};
-pub use run::{Progress, Run, RunId, RunPage, RunQuery, RunStatus};
+pub(crate) use self::batch::Batch;
+use self::batch::Change;
+use self::directory::Directory;
+pub use self::error::StoreError;
+use self::journal::Journal;
+use self::layer::Layer;
+pub use self::log::{LogLine, LogPage};
+pub(crate) use self::log::{RunLog, clip};
+use self::outbox::Outbox;
+pub use self::records::{Records, Writes};
+pub(crate) use self::run::Terms;
+pub use self::run::{Cause, Progress, Run, RunId, RunPage, RunQuery, RunStatus, Tries};
+use self::tables::Tables;
+use crate::config::StoreConfig;
 
-const RUNS_PER_JOB: usize = 1_000;
-const BUDGET_BYTES: usize = 32 * 1024 * 1024;
+/// Writers wait while the active layer is this many times the size at which it should be frozen.
+const BEHIND_AT: usize = 2;
+/// A buffer that has grown past this is not kept for the next write.
+const KEPT_BUFFER_BYTES: usize = 64 * 1024;
 
-#[derive(Debug)]
-pub(crate) struct Store(Mutex<Tables>);
+#[derive(Clone)]
+pub(crate) struct Store(Arc<Inner>);
 
-#[derive(Debug)]
-struct Tables {
-    next_id: RunId,
-    runs: BTreeMap<RunId, Entry>,
-    histories: HashMap<Arc<str>, History>,
-    /// Each history's `bytes`, to find the largest.
-    by_size: BTreeSet<(usize, Arc<str>)>,
-    bytes: usize,
+pub(crate) struct Inner {
+    config: StoreConfig,
+    max_size: u64,
+    /// The size at which the active layer goes into the tables.
+    layer_bytes: usize,
+    /// `None` for a store in memory.
+    directory: Option<Directory>,
+    tables: Tables,
+    state: Mutex<State>,
+    writer: Mutex<Writer>,
+    /// How many writes are known to be on the disk itself.
+    synced: Mutex<u64>,
+    last_id: AtomicU64,
+    /// Logs with lines that are in memory alone.
+    unwritten_logs: Mutex<Vec<Weak<RunLog>>>,
+    prompt_lines: AtomicI32,
+    closing: AtomicBool,
+    keeper: OnceLock<Thread>,
+    keeper_handle: Mutex<Option<JoinHandle<()>>>,
+    /// A fault has come or gone, the layers have room again, or results were evicted.
+    pub(crate) changed: Notify,
+    /// The outbox may have a new run.
+    pub(crate) reported: Notify,
 }
 
-#[derive(Debug)]
-struct Entry {
-    run: Box<Run>,
-    log: Arc<RunLog>,
+#[derive(Default)]
+struct State {
+    active: Layer,
+    frozen: Option<Arc<Layer>>,
+    /// That of the active layer's journal.
+    generation: u64,
+    /// The frames of staged batches that are not in the journal yet.
+    unwritten: Vec<u8>,
+    outbox: Outbox,
+    has_new_report: bool,
+    evicted_results: u64,
+    /// The greatest idempotency key in the tables.
+    last_once: Option<Slice>,
+    /// While this is set, nothing is written to the journal.
+    journal_fault: Option<StoreError>,
+    /// A sync failed, so the journal may lack what it took, and only a checkpoint makes that good.
+    journal_has_gap: bool,
+    tables_fault: Option<StoreError>,
 }
 
-#[derive(Debug, Default)]
-struct History {
-    ids: BTreeSet<RunId>,
-    /// Runs in the order in which they ended, with their sizes.
-    ended: VecDeque<(RunId, usize)>,
-    bytes: usize,
+#[derive(Default)]
+struct Writer {
+    journal: Option<Journal>,
+    buffer: Vec<u8>,
+    writes: u64,
 }
 
-impl Store {
-    pub(crate) fn new() -> Self {
-        // No executor makes a run a microsecond, so a restart never reuses an id.
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self(Mutex::new(Tables {
-            next_id: since_epoch.as_micros() as RunId,
-            runs: BTreeMap::new(),
-            histories: HashMap::new(),
-            by_size: BTreeSet::new(),
-            bytes: 0,
-        }))
-    }
+impl Deref for Store {
+    type Target = Inner;
 
-    /// Reserves `count` consecutive ids and returns the first.
-    pub(crate) fn reserve_ids(&self, count: u32) -> RunId {
-        let mut tables = self.0.lock();
-        let first = tables.next_id;
-        tables.next_id += RunId::from(count);
-        first
+    fn deref(&self) -> &Inner {
+        &self.0
     }
+}
 
-    /// Records a queued run and opens its log.
-    pub(crate) fn insert(&self, run: Run) -> Arc<RunLog> {
-        let log = Arc::<RunLog>::default();
-        let entry = Entry {
-            run: Box::new(run),
-            log: Arc::clone(&log),
-        };
-        let mut tables = self.0.lock();
-        let history = tables
-            .histories
-            .entry(Arc::clone(&entry.run.job))
-            .or_default();
-        history.ids.insert(entry.run.id);
-        tables.runs.insert(entry.run.id, entry);
-        log
-    }
-
-    /// Replaces a run's record, unless it has been evicted. Its first final status ends its log.
-    pub(crate) fn update(&self, run: &Run) {
-        let mut tables = self.0.lock();
-        let Some(entry) = tables.runs.get_mut(&run.id) else {
-            return;
-        };
-        let ends = run.status.is_final() && !entry.run.status.is_final();
-        *entry.run = run.clone();
-        if ends {
-            let record =
-                size_of::<Run>() + size_of::<RunLog>() + run.message.len() + run.params.len();
-            let bytes = record + entry.log.seal();
-            tables.retire(run, bytes);
-        }
-    }
-
-    pub(crate) fn run(&self, id: RunId) -> Option<Run> {
-        Some(Run::clone(&self.0.lock().runs.get(&id)?.run))
-    }
-
-    pub(crate) fn runs(&self, query: &RunQuery) -> RunPage {
-        let tables = self.0.lock();
-        let older = ..query.cursor.unwrap_or(RunId::MAX);
-        let oldest_first: &mut dyn DoubleEndedIterator<Item = &Entry> = match &query.job {
-            None => &mut tables.runs.range(older).map(|(_, entry)| entry),
-            Some(job) => {
-                let history = tables.histories.get(job.as_str()).into_iter();
-                &mut history
-                    .flat_map(|history| history.ids.range(older))
-                    .map(|id| &tables.runs[id])
+impl State {
+    fn apply(&mut self, batch: &[u8]) {
+        self.active.bytes += batch.len();
+        for (change, key, value) in batch::changes(batch) {
+            self.active.apply(change, key, value);
+            match change {
+                Change::Report => {
+                    self.outbox.push(keys::leading(key));
+                    self.has_new_report = true;
+                }
+                Change::Acknowledge => self.outbox.remove(keys::leading(key)),
+                _ => {}
             }
-        };
-        let mut matching = oldest_first
-            .rev()
-            .map(|entry| &*entry.run)
-            .filter(|run| query.status.is_none_or(|status| run.status == status));
-        let runs: Vec<_> = matching.by_ref().take(query.limit).cloned().collect();
-        let next = matching.next().and(runs.last()).map(|last| last.id);
-        RunPage { runs, next }
-    }
-
-    pub(crate) fn log(&self, id: RunId, from: u64, limit: usize) -> Option<LogPage> {
-        let log = Arc::clone(&self.0.lock().runs.get(&id)?.log);
-        Some(log.read(from, limit))
+        }
     }
 }
 
-impl Tables {
-    /// Makes a run that has just ended evictable, and evicts what no longer fits.
-    fn retire(&mut self, run: &Run, bytes: usize) {
-        self.resize(&run.job, |history| {
-            history.ended.push_back((run.id, bytes));
-            history.bytes += bytes;
-        });
-        // A job keeps at least one whole fire, however many shards it has.
-        let keep = RUNS_PER_JOB.max(run.shard_total as usize);
-        if self.histories[&run.job].ended.len() > keep {
-            self.evict_oldest(&run.job);
+impl Inner {
+    /// Whether what is stored outlives the process.
+    pub(crate) fn is_durable(&self) -> bool {
+        self.directory.is_some()
+    }
+
+    /// Reserves `count` consecutive ids and returns the first. Ids keep up with the microseconds since the
+    /// epoch, so a span of time is a range of ids, and a lost data directory does not bring old ids back.
+    pub(crate) fn reserve_ids(&self, count: u32, now: SystemTime) -> RunId {
+        let first = |last: RunId| (last + 1).max(row::stamp(now) / 1_000);
+        let reserve = |last| first(last) + RunId::from(count) - 1;
+        first(self.last_id.update(Relaxed, Relaxed, reserve))
+    }
+
+    /// Hands `batch` to the operating system and applies it, or does neither.
+    pub(crate) fn commit(&self, batch: &Batch) -> Result<(), StoreError> {
+        let mut writer = self.writer.lock();
+        self.check_writable()?;
+        self.write(&mut writer, Some(batch))
+    }
+
+    /// Like [`commit`](Self::commit), and waits for the disk if the config asks for that.
+    pub(crate) fn commit_synced(&self, batch: &Batch) -> Result<(), StoreError> {
+        self.commit(batch)?;
+        self.sync_if_asked()
+    }
+
+    /// Applies `batch` now, and leaves writing it to the next flush or commit.
+    pub(crate) fn stage(&self, batch: &Batch) {
+        self.stage_in(&mut self.state.lock(), batch);
+    }
+
+    fn stage_in(&self, state: &mut State, batch: &Batch) {
+        if self.is_durable() {
+            journal::frame(&batch.0, &mut state.unwritten);
         }
-        while self.bytes > BUDGET_BYTES
-            && let Some((_, largest)) = self.by_size.last().cloned()
-        {
-            self.evict_oldest(&largest);
+        self.apply(state, batch);
+    }
+
+    fn apply(&self, state: &mut State, batch: &Batch) {
+        let had_room = state.active.bytes < self.layer_bytes;
+        state.apply(&batch.0);
+        if had_room && state.active.bytes >= self.layer_bytes {
+            self.keeper.get().into_iter().for_each(Thread::unpark);
         }
     }
 
-    fn evict_oldest(&mut self, job: &Arc<str>) {
-        let evicted = self.resize(job, |history| {
-            let (id, bytes) = history.ended.pop_front()?;
-            history.bytes -= bytes;
-            history.ids.take(&id)
-        });
-        if let Some(id) = evicted {
-            self.runs.remove(&id);
+    /// Writes what is staged, unless the disk is failing. One write serves every thread that waits here.
+    pub(crate) fn flush(&self) {
+        let mut writer = self.writer.lock();
+        let mut state = self.state.lock();
+        let has_work = !state.unwritten.is_empty() && state.journal_fault.is_none();
+        let has_new_report = std::mem::take(&mut state.has_new_report);
+        drop(state);
+        if has_work {
+            let _ = self.write(&mut writer, None);
+        }
+        drop(writer);
+        if has_new_report {
+            self.reported.notify_waiters();
         }
     }
 
-    /// Changes a history, and keeps `by_size` and `bytes` in step with it.
-    fn resize<T>(&mut self, job: &Arc<str>, change: impl FnOnce(&mut History) -> T) -> T {
-        let history = self.histories.entry(Arc::clone(job)).or_default();
-        let mut key = (history.bytes, Arc::clone(job));
-        self.by_size.remove(&key);
-        let result = change(history);
-        self.bytes = self.bytes - key.0 + history.bytes;
-        key.0 = history.bytes;
-        self.by_size.insert(key);
-        result
+    /// Writes what is staged and then `batch`, in one call.
+    fn write(&self, writer: &mut Writer, batch: Option<&Batch>) -> Result<(), StoreError> {
+        if let Some(journal) = &mut writer.journal {
+            let frames = &mut writer.buffer;
+            std::mem::swap(frames, &mut self.state.lock().unwritten);
+            let staged = frames.len();
+            batch.inspect(|batch| journal::frame(&batch.0, frames));
+            if let Err(error) = journal.append(frames) {
+                self.set_journal_fault(&error);
+                let unwritten = &mut self.state.lock().unwritten;
+                unwritten.splice(..0, frames.drain(..).take(staged));
+                return Err(error);
+            }
+            frames.clear();
+            frames.shrink_to(KEPT_BUFFER_BYTES);
+            writer.writes += 1;
+        }
+        batch.inspect(|batch| self.apply(&mut self.state.lock(), batch));
+        Ok(())
+    }
+
+    /// Whether acknowledgements wait for the disk itself.
+    pub(crate) fn syncs(&self) -> bool {
+        self.config.sync && self.is_durable()
+    }
+
+    pub(crate) fn sync_if_asked(&self) -> Result<(), StoreError> {
+        if self.syncs() { self.sync() } else { Ok(()) }
+    }
+
+    /// Waits until all that has been written is on the disk. One sync serves every thread that waits here.
+    pub(crate) fn sync(&self) -> Result<(), StoreError> {
+        let wanted = self.writer.lock().writes;
+        let mut synced = self.synced.lock();
+        if *synced >= wanted {
+            return Ok(());
+        }
+        // A sync after one that failed may succeed although the data is gone.
+        self.check_writable()?;
+        let writer = self.writer.lock();
+        let (Some(journal), writes) = (&writer.journal, writer.writes) else {
+            return Ok(());
+        };
+        let (file, path) = (Arc::clone(&journal.file), journal.path.clone());
+        drop(writer);
+        if let Err(error) = file.sync_data().map_err(StoreError::io(&path)) {
+            self.state.lock().journal_has_gap = true;
+            self.set_journal_fault(&error);
+            return Err(error);
+        }
+        *synced = writes;
+        Ok(())
+    }
+
+    fn set_journal_fault(&self, error: &StoreError) {
+        (self.state.lock().journal_fault).get_or_insert_with(|| error.clone());
+        self.changed.notify_waiters();
+    }
+
+    /// Fails if a commit would be refused.
+    pub(crate) fn check_writable(&self) -> Result<(), StoreError> {
+        let state = self.state.lock();
+        let is_behind = state.active.bytes > BEHIND_AT * self.layer_bytes;
+        let of_tables = state.tables_fault.as_ref().filter(|_| is_behind);
+        (state.journal_fault.as_ref().or(of_tables)).map_or(Ok(()), |fault| Err(fault.clone()))
+    }
+
+    /// Whether changes come faster than the tables take them, so that new work should wait for
+    /// [`changed`](Self::changed).
+    pub(crate) fn is_behind(&self) -> bool {
+        self.state.lock().active.bytes > BEHIND_AT * self.layer_bytes
+    }
+
+    /// Waits while the store is behind, unless it is failing too.
+    pub(crate) async fn room(&self) {
+        while self.is_behind() {
+            let changed = self.changed.notified();
+            if !self.is_behind() || self.check_writable().is_err() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// What is wrong with the disk, if anything is.
+    pub(crate) fn fault(&self) -> Option<StoreError> {
+        let state = self.state.lock();
+        let fault = state.journal_fault.as_ref().or(state.tables_fault.as_ref());
+        fault.filter(|fault| **fault != StoreError::Closed).cloned()
+    }
+
+    /// How many unreported results were given up since the last call.
+    pub(crate) fn take_evicted_results(&self) -> u64 {
+        std::mem::take(&mut self.state.lock().evicted_results)
+    }
+
+    fn is_closing(&self) -> bool {
+        self.closing.load(Relaxed)
+    }
+
+    fn path(&self) -> PathBuf {
+        (self.directory.as_ref())
+            .map_or_else(|| "memory".into(), |directory| directory.path.clone())
     }
 }
 

@@ -1,90 +1,275 @@
+//! What is hard to reach from outside: every place where a file can end or be damaged, and the layers'
+//! agreement with the tables.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
 use tracing::Level;
 
 use super::*;
 
-/// Records a run of `job` that writes `log_lines` lines of 1 KiB and is left with `status`.
-fn record(store: &Store, job: &str, status: RunStatus, log_lines: usize) -> RunId {
+fn open(dir: &tempfile::TempDir) -> Result<Store, StoreError> {
+    Store::open(dir.path(), &StoreConfig::default())
+}
+
+/// A store whose own thread has stopped, so that the test decides when layers go into the tables.
+fn untended(dir: &tempfile::TempDir, in_memory: bool) -> Store {
+    let config = StoreConfig {
+        in_memory,
+        ..StoreConfig::default()
+    };
+    let store = Store::open(dir.path(), &config).unwrap();
+    store.closing.store(true, Relaxed);
+    let keeper = store.keeper_handle.lock().take().unwrap();
+    keeper.thread().unpark();
+    keeper.join().unwrap();
+    store.closing.store(false, Relaxed);
+    store
+}
+
+fn queued(store: &Store, job: &str) -> Run {
+    let now = SystemTime::now();
+    let id = store.reserve_ids(1, now);
     let mut run = Run {
-        id: store.reserve_ids(1),
+        id,
         job: job.into(),
-        fire_id: 0,
-        fire_time: SystemTime::UNIX_EPOCH,
+        fire_id: u64::MAX,
+        fire_time: SystemTime::UNIX_EPOCH - Duration::from_nanos(1),
+        origin: 0,
         shard_index: 0,
         shard_total: 1,
-        params: "".into(),
+        params: "é".repeat(id as usize % 300).into(),
         attempt: None,
+        tries: Tries::default(),
+        cause: Cause::Manual,
+        previous: None,
+        next: None,
         status: RunStatus::Queued,
         message: String::new(),
-        queued_at: SystemTime::UNIX_EPOCH,
+        queued_at: now,
+        not_before: None,
         started_at: None,
         ended_at: None,
         progress: None,
         drained: false,
         abandoned: false,
+        final_error: false,
+        key: None,
+        tag: None,
+        fencing_token: None,
+        terms: Terms::default(),
     };
-    let log = store.insert(run.clone());
-    for _ in 0..log_lines {
-        log.append(Level::INFO, "x".repeat(1024));
-    }
-    run.status = status;
-    store.update(&run);
-    run.id
+    let mut batch = Batch::new();
+    batch.insert_runs(std::slice::from_mut(&mut run));
+    store.commit(&batch).unwrap();
+    run
 }
 
-fn ids(page: &RunPage) -> Vec<RunId> {
-    page.runs.iter().map(|run| run.id).collect()
+fn all_pages(store: &Store, mut query: RunQuery) -> Vec<(RunId, RunStatus, Arc<str>)> {
+    let mut found = Vec::new();
+    loop {
+        let page = store.runs(&query).unwrap();
+        assert!(page.next.is_none() || page.runs.len() == query.limit);
+        found.extend(
+            page.runs
+                .into_iter()
+                .map(|run| (run.id, run.status, run.params)),
+        );
+        match page.next {
+            Some(next) => query.cursor = Some(next),
+            None => return found,
+        }
+    }
 }
 
 #[test]
-fn a_frequent_job_evicts_only_its_own_ended_runs() {
-    let store = Store::new();
-    let nightly = record(&store, "nightly", RunStatus::Succeeded, 1);
-    let running = record(&store, "busy", RunStatus::Running, 1);
-    let first = record(&store, "busy", RunStatus::Succeeded, 0);
-    for _ in 0..3 * RUNS_PER_JOB {
-        record(&store, "busy", RunStatus::Succeeded, 0);
+fn lists_agree_with_a_plain_map_wherever_the_runs_are() {
+    for in_memory in [false, true] {
+        let dir = tempfile::tempdir().unwrap();
+        let mut store = untended(&dir, in_memory);
+        let (mut random, mut model) = (fastrand::Rng::with_seed(5), BTreeMap::<_, Run>::new());
+        for step in 1..=1_500 {
+            let open = model.values_mut().filter(|run| !run.status.is_final());
+            match random
+                .choice(open.collect::<Vec<_>>())
+                .filter(|_| random.bool())
+            {
+                Some(run) => {
+                    run.status = random.choice(&RunStatus::ALL[1..5]).copied().unwrap();
+                    let mut batch = Batch::new();
+                    batch.update_run(run);
+                    store.stage(&batch);
+                }
+                None => {
+                    let run = queued(&store, ["a", "b", "c"][random.usize(..3)]);
+                    model.insert(run.id, run);
+                }
+            }
+            if step % 110 == 0 {
+                store.checkpoint().unwrap();
+                store.tables.merge().unwrap();
+            }
+            if step % 400 == 0 && !in_memory {
+                store.flush();
+                drop(store);
+                store = untended(&dir, false);
+            }
+        }
+        let times: Vec<_> = model.values().map(|run| run.queued_at).collect();
+        for _ in 0..40 {
+            let query = RunQuery {
+                job: random
+                    .choice([None, None, Some("a"), Some("z")])
+                    .unwrap()
+                    .map(String::from),
+                status: random.bool().then(|| RunStatus::ALL[random.usize(..6)]),
+                since: random.choice(&times).copied().filter(|_| random.bool()),
+                until: random.choice(&times).copied().filter(|_| random.bool()),
+                cursor: None,
+                limit: random.usize(20..90),
+            };
+            let expected: Vec<_> = (model.values().rev())
+                .filter(|run| query.job.as_ref().is_none_or(|job| **job == *run.job))
+                .filter(|run| query.status.is_none_or(|status| status == run.status))
+                .filter(|run| query.since.is_none_or(|since| run.queued_at >= since))
+                .filter(|run| query.until.is_none_or(|until| run.queued_at < until))
+                .map(|run| (run.id, run.status, Arc::clone(&run.params)))
+                .collect();
+            assert_eq!(all_pages(&store, query.clone()), expected, "{query:?}");
+        }
+        store.checkpoint().unwrap();
+        let listed = store.tables.all(keys::BY_STATUS, tables::Order::Ascending);
+        assert_eq!(
+            listed.count(),
+            model.len(),
+            "an index entry outlived its status"
+        );
     }
-    assert!(store.run(nightly).is_some() && store.run(running).is_some());
-    assert!(store.run(first).is_none() && store.log(first, 0, 1).is_none());
-    assert_eq!(store.0.lock().runs.len(), RUNS_PER_JOB + 2);
 }
 
 #[test]
-fn over_the_budget_the_job_that_holds_most_gives_way() {
-    let store = Store::new();
-    let quiet = record(&store, "quiet", RunStatus::Succeeded, 100);
-    let chatty: Vec<_> = (0..200)
-        .map(|_| record(&store, "chatty", RunStatus::Failed, 400))
-        .collect();
-    assert!(store.0.lock().bytes <= BUDGET_BYTES);
-    assert_eq!(store.log(quiet, 0, 1_000).unwrap().lines.len(), 100);
-    assert!(store.run(chatty[0]).is_none() && store.run(chatty[199]).is_some());
-}
-
-#[test]
-fn pages_are_newest_first_and_unmoved_by_new_runs() {
-    let store = Store::new();
-    let mut failed = Vec::new();
-    for _ in 0..4 {
-        failed.push(record(&store, "a", RunStatus::Failed, 0));
-        record(&store, "a", RunStatus::Succeeded, 0);
-        record(&store, "b", RunStatus::Failed, 0);
+fn a_journal_may_end_anywhere_but_may_not_change_anywhere() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("journal");
+    let (mut whole, mut ends) = (Vec::new(), Vec::new());
+    for batch in [&b"first"[..], &[7; 600], b"ends in zeros\0\0\0"] {
+        journal::frame(batch, &mut whole);
+        ends.push(whole.len());
     }
-    let mut query = RunQuery {
-        job: Some("a".into()),
-        status: Some(RunStatus::Failed),
-        cursor: None,
-        limit: 2,
+    let replay = |bytes: &[u8]| {
+        std::fs::write(&path, bytes).unwrap();
+        journal::replay(&path, |_| {}).map(|length| length as usize)
     };
-    let first = store.runs(&query);
-    assert_eq!(ids(&first), [failed[3], failed[2]]);
+    let last_whole = |cut| ends.iter().copied().rfind(|&end| end <= cut).unwrap_or(0);
+    for at in 0..whole.len() {
+        assert_eq!(replay(&whole[..at]), Ok(last_whole(at)));
+        let mut changed = whole.clone();
+        changed[at] ^= 0x10;
+        assert!(
+            matches!(replay(&changed), Err(StoreError::Damaged { .. })),
+            "byte {at}"
+        );
+    }
+    for lost_from in [0, ends[0], 512, ends[1], ends[2]] {
+        let mut zeroed = whole[..lost_from].to_vec();
+        zeroed.resize(4096, 0);
+        assert_eq!(replay(&zeroed), Ok(last_whole(lost_from)));
+    }
+}
 
-    record(&store, "a", RunStatus::Failed, 0);
-    query.cursor = first.next;
-    let second = store.runs(&query);
+#[test]
+fn a_journal_that_the_tables_already_hold_is_not_applied_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = untended(&dir, false);
+    let records = Records::new(&store, "test");
+    records.put("key", &1).unwrap();
+    let first = dir.path().join("store/1.journal");
+    let left_by_a_crash = std::fs::read(&first).unwrap();
+    store.checkpoint().unwrap();
+    records.put("key", &2).unwrap();
+    store.checkpoint().unwrap();
+    drop((store, records));
+
+    std::fs::write(&first, left_by_a_crash).unwrap();
+    let store = open(&dir).unwrap();
+    assert_eq!(Records::new(&store, "test").get("key"), Ok(Some(2)));
+    assert!(!first.exists());
+}
+
+#[test]
+fn records_are_scanned_across_layers_and_tables() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = untended(&dir, false);
+    let (records, neighbour) = (Records::new(&store, "a"), Records::new(&store, "a/"));
+    for key in ["x/1", "x/2", "x/3", "x/4", "y"] {
+        records.put(key, &"old").unwrap();
+    }
+    neighbour.put("x/9", &"other").unwrap();
+    store.checkpoint().unwrap();
+    records.delete("x/4").unwrap();
+    records.put("x/2", &"new").unwrap();
+
+    let text = |found: Result<Vec<(String, String)>, _>| format!("{:?}", found.unwrap());
     assert_eq!(
-        (ids(&second), second.next),
-        (vec![failed[1], failed[0]], None)
+        text(records.scan("x/")),
+        r#"[("x/1", "old"), ("x/2", "new"), ("x/3", "old")]"#
     );
-    assert_eq!(store.runs(&RunQuery::default()).runs.len(), 13);
+    assert_eq!(
+        text(records.scan_back("x/", None, 2)),
+        r#"[("x/3", "old"), ("x/2", "new")]"#
+    );
+    assert_eq!(
+        text(records.scan_back("x/", Some("x/2"), 9)),
+        r#"[("x/1", "old")]"#
+    );
+    assert!(matches!(
+        records.get::<u8>("y"),
+        Err(StoreError::Record { .. })
+    ));
+    assert!(matches!(
+        records.put(&"k".repeat(70_000), &1),
+        Err(StoreError::Record { .. })
+    ));
+}
+
+#[test]
+fn a_capped_log_keeps_head_and_tail_and_counts_the_rest() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = untended(&dir, false);
+    let mut run = queued(&store, "job");
+    let log = Arc::new(RunLog::new(&run));
+    for number in 0..50_000 {
+        store.append_line(&log, Level::INFO, number.to_string());
+        if number % 1_000 == 0 {
+            store.write_logs();
+        }
+    }
+    assert!(!log.read(0, usize::MAX).unwrap().ended);
+    let mut batch = Batch::new();
+    log.seal(None, &mut batch);
+    store.append_line(&log, Level::INFO, "too late".into());
+    run.status = RunStatus::Succeeded;
+    batch.end_run(&run);
+    store.stage(&batch);
+    store.checkpoint().unwrap();
+
+    let (mut lines, mut from) = (Vec::new(), Some(0));
+    while let Some(page) = from.map(|from| store.log(run.id, from, 3_000).unwrap().unwrap()) {
+        from = (!page.ended).then_some(page.next);
+        lines.extend(page.lines);
+    }
+    let (gap, kept): (Vec<_>, Vec<_>) = lines.iter().partition(|line| line.level == Level::WARN);
+    assert!(kept.len() < 10_000 && kept.iter().all(|line| line.text == line.number.to_string()));
+    assert_eq!((kept[0].number, kept[kept.len() - 1].number), (0, 49_999));
+    assert_eq!(gap.len(), 1);
+    assert_eq!(
+        gap[0].text,
+        format!("[{} lines omitted]", 50_000 - kept.len())
+    );
+}
+
+#[test]
+fn clipping_keeps_both_ends_and_whole_characters() {
+    assert_eq!(clip("aé€€€€éz".into(), 8), "aé [12 bytes omitted] éz");
+    assert_eq!(clip("short".into(), 8), "short");
 }

@@ -161,7 +161,8 @@ async fn the_environment_reaches_names_that_only_the_code_has() {
         ("EXECUTOR_JOBS__OTHER__POOL", "In-Config"),
         ("EXECUTOR_POOLS__IN_CONFIG__GRACE", "1s"),
     ];
-    let config = Config::load_with_env(file.path(), variables).unwrap();
+    let mut config = Config::load_with_env(file.path(), variables).unwrap();
+    config.store.in_memory = true;
     let pool = Pool::builder("slow-io").build().unwrap();
     let (_executor, client) = started(
         Executor::builder(&config)

@@ -66,6 +66,7 @@ async fn a_port_that_is_taken_stops_the_start() {
     let address = taken.local_addr().unwrap();
     let mut config = Config::default();
     config.admin.listen = Some(address);
+    config.store.in_memory = true;
     let error = Executor::builder(&config)
         .start()
         .await

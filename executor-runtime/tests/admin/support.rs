@@ -11,6 +11,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// An executor on a free port, with the jobs `echo` (two shards) and `wait`.
 pub(crate) fn builder(toml: &str) -> ExecutorBuilder {
     let mut config = Config::from_toml(toml).unwrap();
+    config.store.in_memory = true;
     config
         .admin
         .listen

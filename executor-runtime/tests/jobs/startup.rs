@@ -147,6 +147,7 @@ fn declared_with_the_attribute(State(word): State<&'static str>) -> &'static str
 async fn a_declared_handler_needs_no_registration() {
     let mut config = Config::default();
     config.admin.listen = None;
+    config.store.in_memory = true;
     let executor = Executor::builder(&config)
         .state("found")
         .start()

@@ -12,6 +12,7 @@ pub(crate) const HOUR: Duration = Duration::from_secs(3600);
 pub(crate) fn builder(toml: &str) -> ExecutorBuilder {
     let mut config = Config::from_toml(toml).unwrap();
     config.admin.listen = None;
+    config.store.in_memory = true;
     Executor::builder(&config).without_declared_jobs()
 }
 

@@ -32,6 +32,7 @@ pub(crate) fn job() -> Job {
 
 pub(crate) fn builder(toml: &str, job: Job) -> ExecutorBuilder {
     let mut config = Config::from_toml(toml).unwrap();
+    config.store.in_memory = true;
     // A job's process that opened the admin port would be seen to have a listening socket.
     config.admin.listen = is_job_process().then(|| "127.0.0.1:0".parse().unwrap());
     let builder = Executor::builder(&config).without_declared_jobs();

@@ -23,6 +23,7 @@ impl Bench {
         };
         let mut config = Config::from_toml("zone = 'Europe/Berlin'").unwrap();
         config.admin.listen = None;
+        config.store.in_memory = true;
         let executor = Executor::builder(&config)
             .job(job)
             .backend(backend)

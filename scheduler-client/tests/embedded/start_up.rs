@@ -4,7 +4,8 @@ use std::time::Duration;
 use executor_runtime::{Config, Executor, Job};
 use scheduler_client::from_config;
 
-const EMBEDDED: &str = "admin.listen = '127.0.0.1:0'\nscheduler.backend = 'embedded'";
+const EMBEDDED: &str =
+    "store.in_memory = true\nadmin.listen = '127.0.0.1:0'\nscheduler.backend = 'embedded'";
 
 fn refusal(toml: &str) -> String {
     from_config(&Config::from_toml(toml).unwrap())

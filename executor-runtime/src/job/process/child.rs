@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{process, thread};
 
 use parking_lot::Mutex;
@@ -18,6 +18,7 @@ use tracing::Level;
 use super::wire::{self, Assignment, Ended, Order, Report};
 use crate::interrupt::{Reason, os};
 use crate::job::definition::DEFAULT_POOL;
+use crate::job::lanes::Arrival;
 use crate::job::live::LiveRun;
 use crate::job::verdict::Stop;
 use crate::job::{Dispatcher, RunHandle, Trigger};
@@ -70,13 +71,14 @@ pub(crate) async fn serve(dispatcher: Dispatcher) -> io::Result<Infallible> {
 
     let ended = match on_launch.await.map_err(io::Error::other)? {
         Ok(run) => tokio::select! {
-            run = follow(&run) => Ended { status: run.status, message: run.message, abandoned: run.abandoned },
+            run = follow(&run) => Ended { status: run.status, message: run.message, abandoned: run.abandoned, is_final: run.final_error },
             never = dispatcher.break_wait_cycles() => match never {},
         },
         Err(why) => Ended {
             status: RunStatus::Failed,
             message: clip(why, wire::MAX_TEXT),
             abandoned: false,
+            is_final: false,
         },
     };
     report(&Report::Ended(ended));
@@ -122,6 +124,8 @@ fn launch(dispatcher: &Dispatcher, assignment: Assignment) -> Result<Arc<LiveRun
         .catalog
         .declared(&assignment.job, &assignment.handler)
         .map_err(missing)?;
+    // The parent says what this shard's is, and this process may have read a newer config file.
+    job.settings.shard_params.clear();
     job.settings.pool = match core.catalog.pools.get(&assignment.pool) {
         Ok(_) => assignment.pool,
         Err(_) => DEFAULT_POOL.to_owned(),
@@ -138,17 +142,13 @@ fn launch(dispatcher: &Dispatcher, assignment: Assignment) -> Result<Arc<LiveRun
         .fire_time(assignment.fire_time);
     trigger.attempt = assignment.attempt;
     trigger.fencing_token = assignment.fencing_token;
-    trigger.shard_param = Some(assignment.shard_param);
-    let run = LiveRun::queued(
-        core,
-        job,
-        &trigger,
-        assignment.run,
-        assignment.run,
-        assignment.shard,
-    );
+    trigger.shard_param = assignment.shard_param.map(Arc::from);
+    let (index, total) = assignment.shard;
+    let shards = (index..index + 1, total);
+    let mut records = trigger.runs(job, assignment.run, shards, SystemTime::now());
+    let run = LiveRun::queued(core, job, records.swap_remove(0));
     // The lanes are empty, so this can only say to launch it.
-    let _ = core.lanes.lock().admit(&run);
+    let _ = core.lanes.lock().admit(&run, &Arrival::Fresh);
     Arc::clone(&run).launch();
     Ok(run)
 }

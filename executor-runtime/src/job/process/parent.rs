@@ -245,6 +245,7 @@ impl<'a> Session<'a> {
             }
             return Err(message);
         };
+        self.run.note(|ending| ending.is_final = ended.is_final);
         if ended.abandoned {
             ended.message += " (it ended with the job's process)";
         }

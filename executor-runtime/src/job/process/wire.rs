@@ -87,6 +87,8 @@ pub(super) struct Ended {
     pub(super) message: String,
     /// Some of its code was still running, and ends with the process.
     pub(super) abandoned: bool,
+    /// Its error is not to be retried.
+    pub(super) is_final: bool,
 }
 
 pub(super) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

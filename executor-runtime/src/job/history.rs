@@ -1,0 +1,167 @@
+//! Reading runs, logs and results, and keeping records.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::Dispatcher;
+use crate::store::{Batch, LogPage, Records, Run, RunId, RunPage, RunQuery, StoreError, Writes};
+
+const READ_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+impl Dispatcher {
+    /// A page of runs, newest first. If the store cannot be read, that is logged and the page is empty.
+    pub fn runs(&self, query: &RunQuery) -> RunPage {
+        logged(self.try_runs(query))
+    }
+
+    /// One run, unless it is too old to be kept.
+    pub fn run(&self, id: RunId) -> Option<Run> {
+        logged(self.try_run(id))
+    }
+
+    /// The first run of the trigger that had this [idempotency key](super::Trigger::idempotency_key).
+    pub fn run_by_key(&self, idempotency_key: &str) -> Option<Run> {
+        self.run(logged(self.0.store.claimant(idempotency_key))?)
+    }
+
+    /// Up to `limit` lines of a run's log, starting at line number `from`.
+    pub fn log(&self, id: RunId, from: u64, limit: usize) -> Option<LogPage> {
+        logged(self.try_log(id, from, limit))
+    }
+
+    /// Like [`log`](Self::log), but waits until there is a line to give or the log has ended.
+    pub async fn follow_log(&self, id: RunId, from: u64, limit: usize) -> Option<LogPage> {
+        let live = self.0.lanes.lock().get(id);
+        loop {
+            let grew = live.as_ref().map(|run| run.log.grew.notified());
+            let page = self.log(id, from, limit)?;
+            match grew {
+                Some(grew) if page.lines.is_empty() && !page.ended => grew.await,
+                _ => return Some(page),
+            }
+        }
+    }
+
+    pub(crate) fn try_runs(&self, query: &RunQuery) -> Result<RunPage, StoreError> {
+        let mut page = self.0.store.runs(query)?;
+        page.runs.iter_mut().for_each(|run| self.add_progress(run));
+        Ok(page)
+    }
+
+    pub(crate) fn try_run(&self, id: RunId) -> Result<Option<Run>, StoreError> {
+        let mut run = self.0.store.run(id)?;
+        run.iter_mut().for_each(|run| self.add_progress(run));
+        Ok(run)
+    }
+
+    pub(crate) fn try_log(
+        &self,
+        id: RunId,
+        from: u64,
+        limit: usize,
+    ) -> Result<Option<LogPage>, StoreError> {
+        let live = self.0.lanes.lock().get(id);
+        if let Some(live) = live {
+            if let Some(page) = live.log.read(from, limit) {
+                return Ok(Some(page));
+            }
+            // The log is sealed, and its last lines are staged under the lock that this takes.
+            live.has_ended();
+        }
+        self.0.store.log(id, from, limit)
+    }
+
+    /// Progress changes too often to be stored before the run ends.
+    fn add_progress(&self, run: &mut Run) {
+        if !run.status.is_final() {
+            let live = self.0.lanes.lock().get(run.id);
+            run.progress = live.and_then(|live| live.progress());
+        }
+    }
+
+    /// Durable values by key, apart from those of other namespaces.
+    pub fn records(&self, namespace: &str) -> Records {
+        Records::new(&self.0.store, namespace)
+    }
+
+    /// Stores all of `writes`, or none.
+    pub fn write(&self, writes: &Writes) -> Result<(), StoreError> {
+        match writes.is_empty() {
+            true => Ok(()),
+            false => self.0.store.commit_synced(writes.batch()?),
+        }
+    }
+
+    /// A reader of the ended runs whose triggers asked to be [reported](super::Trigger::report), starting at
+    /// the oldest that has not been acknowledged, in this process or before it.
+    pub fn results(&self) -> Results {
+        Results {
+            dispatcher: self.clone(),
+            place: 0,
+        }
+    }
+}
+
+fn logged<T: Default>(read: Result<T, StoreError>) -> T {
+    read.unwrap_or_else(|error| {
+        tracing::error!(%error, "the store cannot be read");
+        T::default()
+    })
+}
+
+/// Gives each result once, in the order in which the runs ended. A result stays in the store, for any later
+/// reader, until it is acknowledged.
+#[derive(Clone)]
+pub struct Results {
+    dispatcher: Dispatcher,
+    place: u64,
+}
+
+impl Results {
+    /// Waits for at least one result, and gives up to `limit`. Dropping the future loses none.
+    pub async fn next(&mut self, limit: usize) -> Vec<Run> {
+        let store = &self.dispatcher.0.store;
+        loop {
+            let reported = store.reported.notified();
+            match store.results(&mut self.place, limit.max(1)) {
+                Ok(runs) if runs.is_empty() => reported.await,
+                Ok(runs) => return runs,
+                Err(error) => {
+                    logged::<()>(Err(error));
+                    tokio::time::sleep(READ_AGAIN_AFTER).await;
+                }
+            }
+        }
+    }
+
+    /// Up to `limit` results, without waiting.
+    pub fn take(&mut self, limit: usize) -> Vec<Run> {
+        logged(self.dispatcher.0.store.results(&mut self.place, limit))
+    }
+
+    /// Goes back to the oldest result that has not been acknowledged.
+    pub fn rewind(&mut self) {
+        self.place = 0;
+    }
+
+    /// Removes results for good, with one write. [`Writes::acknowledge`] does it together with other changes.
+    pub fn acknowledge(&self, runs: impl IntoIterator<Item = RunId>) {
+        let (store, mut batch) = (&self.dispatcher.0.store, Batch::new());
+        runs.into_iter().for_each(|run| batch.acknowledge(run));
+        if !batch.is_empty() {
+            store.stage(&batch);
+            store.flush();
+        }
+    }
+
+    /// How many results have not been acknowledged, whether or not they have been read.
+    pub fn pending(&self) -> usize {
+        self.dispatcher.0.store.unreported_count()
+    }
+}
+
+impl fmt::Debug for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Results").finish_non_exhaustive()
+    }
+}

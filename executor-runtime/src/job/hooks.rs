@@ -1,0 +1,150 @@
+//! What a backend may add to the dispatcher's own behaviour.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::{Dispatcher, Fire, Refused};
+use crate::store::{Run, RunId};
+
+/// What a hook returns for work that takes time.
+pub type HookFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// A backend's part in starts, commands, the admin port and the drain, from
+/// [`SchedulerBackend::hooks`](super::SchedulerBackend::hooks). Methods are called from any thread, and must
+/// not block.
+pub trait BackendHooks: Send + Sync + 'static {
+    /// Who tries a shard again. It is asked once, before stored runs are taken up.
+    fn duties(&self) -> Duties {
+        Duties::DISPATCHER
+    }
+
+    /// Called on the worker just before a run starts. An error hands the run back: it ends `cancelled` and
+    /// [`drained`](Run::drained), with that reason.
+    fn gate(&self, _run: &Run) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Takes over an operator's command, or leaves it to the dispatcher with `None`. If no run is made on
+    /// this node, the answer is an empty [`Fire`]. [`Dispatcher::perform`] does what the dispatcher would.
+    fn command(&self, _command: &Command) -> Option<HookFuture<Result<Fire, Refused>>> {
+        None
+    }
+
+    /// Routes for the admin port, with paths such as `/cluster`. They are served under `/api/v1`, by the
+    /// same access rules as the others.
+    fn routes(&self) -> axum::Router {
+        axum::Router::new()
+    }
+
+    /// The reply to `GET /api/v1/backend`.
+    fn status(&self) -> BackendStatus {
+        BackendStatus::new("custom")
+    }
+
+    /// Holds off the drain once the executor has been told to stop. Until it resolves, for at most half of
+    /// the config's `drain`, the executor is unready and still takes triggers.
+    fn before_drain(&self) -> Option<HookFuture<()>> {
+        None
+    }
+}
+
+/// What the dispatcher does by itself about a shard that did not succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Duties {
+    /// After a restart it starts the runs that were queued, and runs again those that were cut off. If not,
+    /// a crash or a drain only ends them, as [`drained`](Run::drained).
+    pub reruns: bool,
+    /// It follows each job's `retries`.
+    pub retries: bool,
+}
+
+impl Duties {
+    /// The dispatcher does both.
+    pub const DISPATCHER: Self = Self {
+        reruns: true,
+        retries: true,
+    };
+    /// The backend, or the scheduler behind it, does both.
+    pub const BACKEND: Self = Self {
+        reruns: false,
+        retries: false,
+    };
+}
+
+/// What an operator, or the service's code, asks of a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Command {
+    /// Fire every shard, even if the job is paused.
+    Trigger {
+        /// The job's name.
+        job: String,
+        /// Parameters in place of the job's own.
+        params: Option<String>,
+        /// A past fire time in place of the present.
+        fire_time: Option<SystemTime>,
+    },
+    /// Run again the shards of a fire that did not succeed.
+    Rerun {
+        /// Any run of that fire.
+        run: RunId,
+    },
+    /// Stop firing on schedule.
+    Pause {
+        /// The job's name.
+        job: String,
+    },
+    /// Fire on schedule again.
+    Resume {
+        /// The job's name.
+        job: String,
+    },
+}
+
+/// How a backend stands.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BackendStatus {
+    /// Its name, as in `scheduler.backend`.
+    pub name: String,
+    /// Why it cannot do its work now, if it cannot.
+    pub problem: Option<String>,
+    /// Whatever else it has to show.
+    pub details: serde_json::Value,
+}
+
+impl BackendStatus {
+    /// No problem and no details.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            problem: None,
+            details: serde_json::Value::Null,
+        }
+    }
+}
+
+/// The hooks of a backend that gives none.
+pub(crate) struct NoHooks;
+
+impl BackendHooks for NoHooks {}
+
+impl Dispatcher {
+    /// How the backend stands. Without one, or once the executor has stopped, its name is `none`.
+    pub fn backend_status(&self) -> BackendStatus {
+        (self.hooks()).map_or_else(|| BackendStatus::new("none"), |hooks| hooks.status())
+    }
+
+    pub(crate) fn hooks(&self) -> Option<Arc<dyn BackendHooks>> {
+        self.0.hooks.read().clone()
+    }
+
+    /// Hooks usually hold a dispatcher, so they are taken out again when the executor stops.
+    pub(crate) fn set_hooks(&self, hooks: Option<Arc<dyn BackendHooks>>) {
+        let earlier = std::mem::replace(&mut *self.0.hooks.write(), hooks);
+        drop(earlier);
+    }
+}

@@ -1,0 +1,250 @@
+//! The store's own thread, which does whatever may wait for the disk.
+//!
+//! Merging and evicting can take seconds, so they get a second thread, which exists only meanwhile.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::journal::Journal;
+use super::retention::{EVICT_AT, HOLD_AT};
+use super::{Batch, Inner, StoreError, keys};
+
+/// How long a line of a busy log may be in memory alone, and how often a failed disk is tried.
+const TICK: Duration = Duration::from_millis(200);
+const SYNC_EVERY: Duration = Duration::from_secs(1);
+const RETRY_TABLES_AFTER: Duration = Duration::from_secs(2);
+const CHECK_AGE_EVERY: Duration = Duration::from_secs(600);
+/// This many log lines in a tick are written at once. The others wait for the tick, or for their run's end.
+pub(super) const PROMPT_LINES: i32 = 200;
+
+pub(super) struct Keeper {
+    ticked: Instant,
+    synced: Instant,
+    checked_age: Option<Instant>,
+    tables_failed: Option<Instant>,
+    wants_merge: bool,
+    /// If an eviction could not get below its mark, the next waits until the tables have grown to this.
+    evict_above: u64,
+    rewriter: Option<JoinHandle<Result<bool, StoreError>>>,
+}
+
+impl Keeper {
+    pub(super) fn spawn(store: Weak<Inner>) -> std::io::Result<JoinHandle<()>> {
+        let mut keeper = Self {
+            ticked: Instant::now(),
+            synced: Instant::now(),
+            checked_age: None,
+            tables_failed: None,
+            wants_merge: true,
+            evict_above: 0,
+            rewriter: None,
+        };
+        let thread = thread::Builder::new().name("executor-store".into());
+        thread.spawn(move || {
+            thread::park_timeout(TICK);
+            while let Some(store) = store.upgrade().filter(|store| !store.is_closing()) {
+                keeper.tend(&store);
+                drop(store);
+                thread::park_timeout(TICK);
+            }
+            let _ = keeper.rewriter.map(JoinHandle::join);
+        })
+    }
+
+    fn tend(&mut self, store: &Arc<Inner>) {
+        if self.ticked.elapsed() >= TICK {
+            self.ticked = Instant::now();
+            store.prompt_lines.store(PROMPT_LINES, Relaxed);
+            store.mend_journal();
+            if store.check_writable().is_ok() && !store.is_behind() {
+                store.write_logs();
+            }
+            store.trim_outbox();
+        }
+        if self.synced.elapsed() >= SYNC_EVERY {
+            self.synced = Instant::now();
+            let _ = store.sync();
+        }
+        if let Err(error) = self.tend_tables(store) {
+            self.tables_failed = Some(Instant::now());
+            store.set_tables_fault(Some(error));
+        }
+    }
+
+    fn tend_tables(&mut self, store: &Arc<Inner>) -> Result<(), StoreError> {
+        if let Some(rewriter) = self.rewriter.take_if(|rewriter| rewriter.is_finished()) {
+            let broke = |_| StoreError::damaged(&store.path(), "its tables cannot be merged");
+            if rewriter.join().map_err(broke)?? {
+                self.evict_above = store.tables.bytes() + store.share(5);
+            }
+            if self.tables_failed.is_none() {
+                store.set_tables_fault(None);
+            }
+        }
+        if let Some(failed) = self.tables_failed {
+            if failed.elapsed() < RETRY_TABLES_AFTER || self.rewriter.is_some() {
+                return Ok(());
+            }
+            store.tables.tidy()?;
+            (self.tables_failed, self.wants_merge) = (None, true);
+        }
+
+        let age_period = CHECK_AGE_EVERY.min(store.config.max_age / 8);
+        let checks_age = self.rewriter.is_none()
+            && (self.checked_age).is_none_or(|checked| checked.elapsed() >= age_period);
+        let is_held = self.rewriter.is_some() && store.tables.bytes() > store.share(HOLD_AT);
+        // Only what is in the tables can be evicted, so a quiet journal goes there too, now and then.
+        if !is_held && store.checkpoint_is_due(checks_age && self.checked_age.is_some()) {
+            store.checkpoint()?;
+            self.wants_merge = true;
+        }
+        if self.rewriter.is_some() {
+            return Ok(());
+        }
+        let mut evicts = store.tables.bytes() > store.share(EVICT_AT).max(self.evict_above);
+        if checks_age {
+            evicts |= store.has_expired_runs()?;
+            self.checked_age = Some(Instant::now());
+        }
+        if evicts || std::mem::take(&mut self.wants_merge) {
+            self.rewriter = Some(rewrite(store, evicts)?);
+        }
+        Ok(())
+    }
+}
+
+/// The thread returns whether it evicted.
+fn rewrite(
+    store: &Arc<Inner>,
+    evicts: bool,
+) -> Result<JoinHandle<Result<bool, StoreError>>, StoreError> {
+    let (inner, keeper) = (Arc::clone(store), thread::current());
+    let work = move || {
+        let done = match evicts {
+            true => (inner.plan_eviction()).and_then(|eviction| inner.tables.evict(eviction)),
+            false => inner.tables.merge(),
+        };
+        keeper.unpark();
+        done.map(|()| evicts)
+    };
+    let thread = thread::Builder::new().name("executor-merge".into());
+    thread.spawn(work).map_err(StoreError::io(&store.path()))
+}
+
+impl Inner {
+    fn checkpoint_is_due(&self, however_small: bool) -> bool {
+        let state = self.state.lock();
+        state.frozen.is_some()
+            || state.journal_has_gap
+            || state.active.bytes >= self.layer_bytes
+            || (however_small && state.active.bytes > 0)
+    }
+
+    /// Starts a new journal, moves the old one's layer into the tables, and deletes the old one.
+    pub(super) fn checkpoint(&self) -> Result<(), StoreError> {
+        if self.state.lock().frozen.is_none() {
+            self.freeze()?;
+        }
+        let state = self.state.lock();
+        let (Some(layer), generation) = (state.frozen.clone(), state.generation - 1) else {
+            return Ok(());
+        };
+        drop(state);
+        self.tables.ingest(layer.entries(generation))?;
+
+        let mut once = layer.pairs.keys().rev().filter(|key| key[0] == keys::ONCE);
+        let last_once = once.next().cloned();
+        let mut state = self.state.lock();
+        state.last_once = state.last_once.take().max(last_once);
+        state.frozen = None;
+        drop(state);
+        self.changed.notify_waiters();
+        self.remove_journals(generation)
+    }
+
+    pub(super) fn remove_journals(&self, up_to: u64) -> Result<(), StoreError> {
+        let Some(directory) = &self.directory else {
+            return Ok(());
+        };
+        for old in (directory.journals()?.into_iter()).filter(|&old| old <= up_to) {
+            let path = directory.journal(old);
+            std::fs::remove_file(&path).map_err(StoreError::io(&path))?;
+        }
+        Ok(())
+    }
+
+    fn freeze(&self) -> Result<(), StoreError> {
+        let generation = self.state.lock().generation + 1;
+        let next = (self.directory.as_ref())
+            .map(|directory| Journal::open(directory.journal(generation), 0))
+            .transpose()?;
+        // No sync of the new journal may vouch for the old one's end.
+        let _syncing = self.synced.lock();
+        let mut writer = self.writer.lock();
+        let mut state = self.state.lock();
+        state.frozen = Some(Arc::new(std::mem::take(&mut state.active)));
+        state.generation = generation;
+        state.journal_has_gap = false;
+        let (owed, fault) = (
+            std::mem::take(&mut state.unwritten),
+            state.journal_fault.clone(),
+        );
+        drop(state);
+        let Some(mut old) = std::mem::replace(&mut writer.journal, next) else {
+            return Ok(());
+        };
+        // If this fails, the frozen layer is the only copy, and the journal stays shut until it is stored.
+        let written = fault.map_or_else(|| old.append(&owed), Err);
+        let written = written.inspect_err(|error| self.set_journal_fault(error));
+        drop(writer);
+        if written.is_ok()
+            && let Err(error) = old.file.sync_data()
+        {
+            self.set_journal_fault(&StoreError::io(&old.path)(error));
+        }
+        Ok(())
+    }
+
+    /// Opens the journal to writes again, if it failed and the disk now works.
+    pub(super) fn mend_journal(&self) {
+        let mut writer = self.writer.lock();
+        let state = self.state.lock();
+        if state.journal_fault.is_none() || state.journal_has_gap || state.frozen.is_some() {
+            return;
+        }
+        drop(state);
+        let probed = writer.journal.as_mut().map_or(Ok(()), Journal::probe);
+        if probed.and_then(|()| self.write(&mut writer, None)).is_ok() {
+            self.state.lock().journal_fault = None;
+            self.changed.notify_waiters();
+        }
+    }
+
+    fn set_tables_fault(&self, fault: Option<StoreError>) {
+        let mut state = self.state.lock();
+        if state.tables_fault != fault && !self.is_closing() {
+            state.tables_fault = fault;
+            self.changed.notify_waiters();
+        }
+    }
+
+    /// Gives up the oldest unreported results past the bound, and counts them for an alert.
+    fn trim_outbox(&self) {
+        let mut state = self.state.lock();
+        let excess = state
+            .outbox
+            .len()
+            .saturating_sub(self.config.max_unreported);
+        if excess > 0 {
+            let mut batch = Batch::new();
+            (state.outbox.after(0).take(excess)).for_each(|(_, id)| batch.acknowledge(id));
+            state.evicted_results += excess as u64;
+            self.stage_in(&mut state, &batch);
+            drop(state);
+            self.flush();
+            self.changed.notify_waiters();
+        }
+    }
+}

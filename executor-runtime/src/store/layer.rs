@@ -1,0 +1,100 @@
+//! What one journal holds, in memory. It hides what the tables hold under the same keys.
+//!
+//! A run's three states overwrite each other here, and its index entries are made only when the layer goes
+//! into the tables. So the tables get each run once, in bulk, away from the threads that run jobs.
+
+use std::collections::BTreeMap;
+
+use lsm_tree::Slice;
+
+use super::batch::Change;
+use super::row::Header;
+use super::{RunId, RunStatus, keys};
+
+/// A key, and its value unless it is deleted.
+pub(super) type Entry = (Slice, Option<Slice>);
+
+#[derive(Debug)]
+pub(super) struct Row {
+    pub(super) bytes: Slice,
+    /// An earlier layer had the run, so the tables may list it as queued or running.
+    carried: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Layer {
+    pub(super) runs: BTreeMap<RunId, Row>,
+    pub(super) pairs: BTreeMap<Slice, Option<Slice>>,
+    /// When each unreported run ended, or `None` for one of an earlier layer that has been acknowledged.
+    reports: BTreeMap<RunId, Option<u64>>,
+    /// The size of the batches applied.
+    pub(super) bytes: usize,
+}
+
+impl Layer {
+    pub(super) fn apply(&mut self, change: Change, key: &[u8], value: &[u8]) {
+        let id = keys::leading(key);
+        match change {
+            Change::NewRun | Change::Run => {
+                let carried = change == Change::Run;
+                (self.runs.entry(id))
+                    .and_modify(|row| row.bytes = value.into())
+                    .or_insert_with(|| Row {
+                        bytes: value.into(),
+                        carried,
+                    });
+            }
+            Change::Put => drop(self.pairs.insert(key.into(), Some(value.into()))),
+            Change::Delete => drop(self.pairs.insert(key.into(), None)),
+            Change::Report => drop(self.reports.insert(id, Some(keys::leading(value)))),
+            Change::Acknowledge => {
+                if self.reports.remove(&id).flatten().is_none() {
+                    self.reports.insert(id, None);
+                }
+            }
+        }
+    }
+
+    /// Everything to write to the tables, in the order of the keys.
+    pub(super) fn entries(&self, generation: u64) -> impl Iterator<Item = Entry> {
+        let (mut by_job, mut by_status) = (Vec::new(), Vec::new());
+        for (&id, row) in &self.runs {
+            let Some(Header { job, status, .. }) = Header::of(&row.bytes) else {
+                continue;
+            };
+            let stale = [RunStatus::Queued, RunStatus::Running]
+                .into_iter()
+                .filter(|&earlier| row.carried && earlier != status);
+            for listed in stale.chain([status]) {
+                by_job.push((keys::by_job(job, listed, id), listed == status));
+                by_status.push((
+                    keys::by_status(listed, id),
+                    (listed == status).then_some(job),
+                ));
+            }
+        }
+        by_job.sort_unstable();
+        by_status.sort_unstable();
+
+        let number = |number: u64| Slice::from(number.to_be_bytes());
+        let pairs = |from: u8, to: u8| {
+            let range = self.pairs.range(Slice::from([from])..Slice::from([to + 1]));
+            range.map(|(key, value)| (key.clone(), value.clone()))
+        };
+        let by_job = (by_job.into_iter()).map(|(key, kept)| (key.into(), kept.then(Slice::empty)));
+        let reports = (self.reports.iter())
+            .map(move |(&id, at)| (keys::of_run(keys::UNREPORTED, id).into(), at.map(number)));
+        let runs = (self.runs.iter())
+            .map(|(&id, row)| (keys::of_run(keys::RUN, id).into(), Some(row.bytes.clone())));
+        let by_status =
+            (by_status.into_iter()).map(move |(key, job)| (key.into(), job.map(number)));
+        [([keys::GENERATION].into(), Some(number(generation)))]
+            .into_iter()
+            .chain(by_job)
+            .chain(pairs(keys::ONCE, keys::RECORD))
+            .chain(reports)
+            .chain(pairs(keys::PARAMS, keys::PARAMS))
+            .chain(runs)
+            .chain(by_status)
+    }
+}

@@ -1,0 +1,13 @@
+//! What survives a restart, a crash and a failing disk, and how shards are tried again.
+
+#![cfg(feature = "executor")]
+
+mod backend;
+#[cfg(unix)]
+mod crash;
+mod home;
+mod restart;
+mod retries;
+#[allow(dead_code, reason = "shared with the tests of jobs")]
+#[path = "../jobs/support.rs"]
+mod support;
