@@ -12,10 +12,8 @@ mod pools;
 mod problem;
 mod reply;
 mod runs;
-mod server;
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -24,6 +22,8 @@ use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 
 use self::access::{Access, Place};
@@ -31,6 +31,9 @@ pub use self::metrics::Metrics;
 pub use self::problem::Problem;
 use crate::config::{AdminConfig, Config};
 use crate::job::{BackendStatus, Dispatcher};
+use crate::net::Port;
+
+pub(crate) const MAX_CONNECTIONS: usize = 128;
 
 /// What every route works with.
 #[derive(Clone, Debug)]
@@ -42,23 +45,6 @@ struct Context {
     config: AdminConfig,
     app: String,
     zone: Option<String>,
-}
-
-/// A port that is bound and not yet served.
-pub(crate) struct Port {
-    listener: std::net::TcpListener,
-    pub(crate) address: SocketAddr,
-}
-
-impl Port {
-    pub(crate) fn bind(address: SocketAddr) -> io::Result<Self> {
-        let listener = std::net::TcpListener::bind(address)?;
-        listener.set_nonblocking(true)?;
-        Ok(Self {
-            address: listener.local_addr()?,
-            listener,
-        })
-    }
 }
 
 impl Admin {
@@ -76,12 +62,11 @@ impl Admin {
 
     /// Serves `port` on the current runtime, until that shuts down.
     pub(crate) fn spawn(&self, port: Port) -> io::Result<()> {
-        let listener = tokio::net::TcpListener::from_std(port.listener)?;
-        let place = match port.address.ip().to_canonical().is_loopback() {
+        let place = match port.address().ip().to_canonical().is_loopback() {
             true => Place::Loopback,
             false => Place::Network,
         };
-        tracing::info!(address = %port.address, "the admin port is open");
+        tracing::info!(address = %port.address(), "the admin port is open");
         if place == Place::Network
             && self.0.config.token.is_none()
             && self.0.config.read_token.is_none()
@@ -90,7 +75,14 @@ impl Admin {
                 "the admin port serves only /metrics and the probes until `admin.token` is set"
             );
         }
-        tokio::spawn(server::serve(listener, self.router(place)));
+        let router = TowerToHyperService::new(self.router(place));
+        tokio::spawn(port.serve(move |request, _| {
+            let reply = router.call(request);
+            async {
+                let Ok(reply) = reply.await;
+                reply
+            }
+        })?);
         Ok(())
     }
 

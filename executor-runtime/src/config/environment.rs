@@ -11,10 +11,17 @@ const PREFIX: &str = "EXECUTOR_";
 const TOP_LEVEL_KEYS: [&str; 4] = ["app", "data_dir", "drain", "zone"];
 const SECTIONS: [&str; 6] = ["admin", "alerts", "jobs", "pools", "scheduler", "store"];
 
+/// Whether a top-level key is one of ours.
+pub(super) fn is_ours(key: &str) -> bool {
+    TOP_LEVEL_KEYS.contains(&key) || SECTIONS.contains(&key)
+}
+
 pub(super) fn overlay(
     root: &mut Node,
     variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
 ) -> Result<(), ConfigError> {
+    let variables = Vec::from_iter(variables);
+    super::spring::translate(root, &variables)?;
     let mut ours: Vec<_> = variables
         .into_iter()
         .filter_map(|(name, value)| {

@@ -10,7 +10,9 @@ mod job;
 mod kinds;
 mod parse;
 mod pool;
+mod properties;
 mod read;
+mod spring;
 mod store;
 mod timing;
 mod tree;
@@ -113,7 +115,8 @@ impl Default for Config {
 impl Config {
     /// Reads a file, and then the `EXECUTOR_…` variables, which win.
     ///
-    /// The file is YAML if its name ends in `.yaml`, `.yml` or `.json`, and otherwise TOML.
+    /// The file is YAML if its name ends in `.yaml`, `.yml` or `.json`, Java properties if it ends in
+    /// `.properties`, and otherwise TOML. One with `xxl.job.*` keys is taken for a Java service's own.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         Self::load_with_env(path, std::env::vars_os())
     }
@@ -132,7 +135,7 @@ impl Config {
             ConfigError::new(format_args!("cannot read the configuration file: {error}"))
                 .at(Some(&origin))
         };
-        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        let text = properties::read_any(path).map_err(unreadable)?;
         let document = Document::new(&text, Some(path));
         let mut tree = match path
             .extension()
@@ -141,6 +144,7 @@ impl Config {
             .to_str()
         {
             Some("yaml" | "yml" | "json") => document.yaml()?,
+            Some("properties") => document.properties()?,
             _ => document.toml()?,
         };
         environment::overlay(&mut tree, variables)?;
@@ -168,7 +172,9 @@ impl Config {
 
     /// Reads YAML text, and not the environment.
     pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
-        Self::from_tree(Document::new(text, None).yaml()?)
+        let mut tree = Document::new(text, None).yaml()?;
+        spring::translate(&mut tree, &[] as &[(&str, &str)])?;
+        Self::from_tree(tree)
     }
 
     fn from_tree(tree: Node) -> Result<Self, ConfigError> {

@@ -9,7 +9,9 @@ use serde_json::Value as Json;
 use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 use toml::de::{DeTable, DeValue};
 
+use super::environment::is_ours;
 use super::error::{ConfigError, Origin};
+use super::properties::{self, Property};
 use super::tree::{Node, Value};
 
 /// Text to parse, and the file it came from.
@@ -108,6 +110,24 @@ impl<'a> Document<'a> {
                     .collect(),
             ),
         }
+    }
+
+    pub(super) fn properties(&self) -> Result<Node, ConfigError> {
+        let properties = properties::parse(self.text).map_err(|line| {
+            let message = "`\\u` needs four hexadecimal digits, and a backslash is written `\\\\`";
+            self.syntax_error("properties", message, Some(line))
+        })?;
+        let mut root = Node::new(Value::Blank, self.origin(None));
+        for Property { line, key, value } in properties {
+            let origin = self.origin(Some(line));
+            // Spring's keys stay whole, as one of them may be the start of another.
+            let node = match key.split('.').next().is_some_and(is_ours) {
+                true => root.descend(&key, Some(&origin)),
+                false => root.table_mut().entry(key).or_default(),
+            };
+            *node = Node::new(Value::Text(value), origin);
+        }
+        Ok(root)
     }
 
     /// YAML forbids indenting with tabs because their width is unknown. That matters only where other

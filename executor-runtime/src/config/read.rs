@@ -175,7 +175,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         let items = match &self.node.value {
             Value::List(items) => items.as_slice(),
             Value::Blank => &[],
-            Value::Text(text) if self.node.is_from_environment() => {
+            Value::Text(text) if self.node.is_from_flat_text() => {
                 let item = |text: &str| Node {
                     value: Value::Text(text.to_owned()),
                     origin: None,

@@ -6,6 +6,7 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use super::error::Origin;
+use super::properties;
 
 /// A value and where it was written.
 #[derive(Clone, Default)]
@@ -76,6 +77,25 @@ impl Node {
         match &mut self.value {
             Value::Table(entries) => entries,
             _ => unreachable!("made a table above"),
+        }
+    }
+
+    /// The node at a dotted `key`, which is made if it is missing, as are the tables above it.
+    pub(super) fn descend(&mut self, key: &str, origin: Option<&Origin>) -> &mut Node {
+        key.split('.').fold(self, |node, key| {
+            let blank = Node {
+                value: Value::Blank,
+                origin: origin.cloned(),
+            };
+            node.table_mut().entry(key.to_owned()).or_insert(blank)
+        })
+    }
+
+    /// Whether its source has no lists, so that commas stand in for them.
+    pub(super) fn is_from_flat_text(&self) -> bool {
+        match &self.origin {
+            Some(Origin::File { path, .. }) => path.as_deref().is_some_and(properties::is_named),
+            _ => self.is_from_environment(),
         }
     }
 

@@ -105,7 +105,9 @@ impl ExecutorBuilder {
         if self.declared_jobs {
             self.parts.jobs.extend(Job::declared());
         }
+        (self.parts.jobs).extend(self.backend.iter().flat_map(AnyBackend::jobs));
         let mut catalog = self.parts.resolve(&mut self.config)?;
+        catalog.policy = self.backend.as_ref().and_then(AnyBackend::edit_policy);
         #[cfg(unix)]
         if process::is_job_process() {
             catalog.role = Role::Child;
@@ -130,7 +132,6 @@ impl ExecutorBuilder {
             }
             None => {}
         }
-        catalog.policy = self.backend.as_ref().and_then(AnyBackend::edit_policy);
         let names: Vec<_> = jobs.iter().map(|job| job.name.as_str()).collect();
         tracing::info!(
             app = self.config.app,

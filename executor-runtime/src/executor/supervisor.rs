@@ -11,9 +11,10 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::{Executor, ExecutorError};
-use crate::admin::{Admin, Port};
+use crate::admin::{self, Admin};
 use crate::config::Config;
 use crate::job::{AnyBackend, BackendError, Dispatcher, NoHooks, SchedulerBackend};
+use crate::net::Port;
 
 /// How long a backend has to report its last results, if the drain has that long left.
 const REPORT_LIMIT: Duration = Duration::from_secs(3);
@@ -42,7 +43,7 @@ impl Supervisor {
         self.dispatcher.recover()?;
         let executor = Executor {
             admin: admin.clone(),
-            admin_address: port.as_ref().map(|port| port.address),
+            admin_address: port.as_ref().map(Port::address),
             dispatcher: self.dispatcher.clone(),
             stopped: Arc::default(),
         };
@@ -105,7 +106,7 @@ impl Supervisor {
 }
 
 fn bind(address: SocketAddr) -> Result<Port, ExecutorError> {
-    Port::bind(address).map_err(|error| {
+    Port::bind(address, admin::MAX_CONNECTIONS).map_err(|error| {
         let setting = "`admin.listen` or EXECUTOR_ADMIN__LISTEN chooses another";
         ExecutorError::system(format!("open the admin port {address} ({setting})"), error)
     })

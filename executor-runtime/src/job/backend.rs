@@ -5,7 +5,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::{BackendHooks, Dispatcher, EditPolicy, JobSettings};
+use super::{BackendHooks, Dispatcher, EditPolicy, Job, JobSettings};
 
 /// Why a backend cannot start or go on.
 pub type BackendError = Box<dyn Error + Send + Sync>;
@@ -15,13 +15,18 @@ pub type BackendError = Box<dyn Error + Send + Sync>;
 ///
 /// `examples/custom_backend.rs` is a complete one.
 pub trait SchedulerBackend: Send + 'static {
+    /// Jobs that it brings itself. They join the service's own, and the config applies to them too.
+    fn jobs(&self) -> Vec<Job> {
+        Vec::new()
+    }
+
     /// Checks the jobs before anything runs. An error stops the executor from starting.
     fn validate(&mut self, _jobs: &[&JobSettings]) -> Result<(), BackendError> {
         Ok(())
     }
 
     /// Its say in jobs that are added or edited later, which it hears of from [`Dispatcher::job_changes`].
-    /// It is asked once, after [`validate`](Self::validate).
+    /// It is asked once.
     fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
         None
     }
@@ -59,6 +64,10 @@ impl AnyBackend {
 }
 
 impl SchedulerBackend for AnyBackend {
+    fn jobs(&self) -> Vec<Job> {
+        self.0.jobs_erased()
+    }
+
     fn validate(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError> {
         self.0.validate_erased(jobs)
     }
@@ -86,6 +95,7 @@ type Hooks = Result<Option<Arc<dyn BackendHooks>>, BackendError>;
 type Running = Pin<Box<dyn Future<Output = Result<(), BackendError>> + Send>>;
 
 trait ErasedBackend: Send {
+    fn jobs_erased(&self) -> Vec<Job>;
     fn validate_erased(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError>;
     fn edit_policy_erased(&self) -> Option<Box<dyn EditPolicy>>;
     fn hooks_erased(&mut self, dispatcher: &Dispatcher) -> Hooks;
@@ -93,6 +103,10 @@ trait ErasedBackend: Send {
 }
 
 impl<B: SchedulerBackend> ErasedBackend for B {
+    fn jobs_erased(&self) -> Vec<Job> {
+        self.jobs()
+    }
+
     fn validate_erased(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError> {
         self.validate(jobs)
     }

@@ -35,8 +35,33 @@ impl JobContext {
     }
 
     /// The time for which the fire was scheduled. All its shards see the same one, however late they start.
+    ///
+    /// **Under XXL-JOB it is the time at which the admin sent the trigger**, as the admin does not say what
+    /// it had planned: a little after the scheduled time, and later still for a retry or a missed fire.
     pub fn fire_time(&self) -> SystemTime {
         self.0.fire_time
+    }
+
+    /// Whether [`fire_time`](Self::fire_time) is only when another system, such as an XXL-JOB admin, sent the
+    /// trigger. Work that belongs to a date should then get the date from its parameters.
+    pub fn fire_time_is_dispatch_time(&self) -> bool {
+        let policy = self.0.core.catalog.policy.as_ref();
+        policy.is_some_and(|policy| policy.schedule_owner().is_some())
+    }
+
+    /// The [fire's id](crate::Run::fire_id). Under XXL-JOB it is the admin's log id.
+    pub fn fire_id(&self) -> u64 {
+        self.0.fire_id
+    }
+
+    /// Its trigger's [key](crate::Trigger::key). Under XXL-JOB it has the admin's job id, as in `jobId=7`.
+    pub fn key(&self) -> Option<&str> {
+        self.0.key.as_deref()
+    }
+
+    /// Its trigger's [tag](crate::Trigger::tag).
+    pub fn tag(&self) -> Option<&str> {
+        self.0.tag.as_deref()
     }
 
     /// The run's id.

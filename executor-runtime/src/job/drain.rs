@@ -24,6 +24,12 @@ impl Dispatcher {
         self.0.draining.wait().await;
     }
 
+    /// Resolves once a drain has ended every run.
+    pub async fn drained(&self) {
+        self.draining().await;
+        all_ended(&self.unended()).await;
+    }
+
     /// Turns unready, and has the supervisor drain. With no backend to ask, triggers are refused at once.
     pub(crate) fn begin_drain(&self) {
         let _ = self.0.stopping.set(());
@@ -94,7 +100,7 @@ impl Dispatcher {
         self.0.store.close();
     }
 
-    fn unended(&self) -> Vec<Arc<LiveRun>> {
+    pub(super) fn unended(&self) -> Vec<Arc<LiveRun>> {
         self.0.lanes.lock().matching(|run| !run.has_ended())
     }
 }

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use super::live::LiveRun;
 use crate::config::Overlap;
-use crate::store::RunId;
+use crate::store::{Run, RunId};
 
 /// The most runs that one shard may have queued or running.
 const RUNS_PER_LANE: usize = 1_000;
@@ -22,15 +22,23 @@ const RUNS_IN_ALL: usize = 100_000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct LaneKey {
-    pub(super) job: Arc<str>,
-    pub(super) key: Option<Arc<str>>,
-    pub(super) shard: u32,
+    name: Arc<str>,
+    /// The job and the shard, unless the name is all that counts.
+    part: Option<(Arc<str>, u32)>,
 }
 
 impl LaneKey {
+    pub(super) fn of(run: &Run) -> Self {
+        let goes_by_key = run.key.is_some() && run.terms.siblings == 1;
+        Self {
+            name: Arc::clone(run.key.as_ref().unwrap_or(&run.job)),
+            part: (!goes_by_key).then(|| (Arc::clone(&run.job), run.shard_index)),
+        }
+    }
+
     /// What a backend knows the lane's job by.
     pub(super) fn name(&self) -> &Arc<str> {
-        self.key.as_ref().unwrap_or(&self.job)
+        &self.name
     }
 }
 
@@ -175,6 +183,12 @@ impl Lanes {
             }
         }
         next
+    }
+
+    /// The first waiting run of each lane that has one, and how many wait there.
+    pub(super) fn first_waiting(&self) -> Vec<(Arc<LiveRun>, usize)> {
+        let head = |lane: &Lane| Some((Arc::clone(lane.waiting.front()?), lane.waiting.len()));
+        self.lanes.values().filter_map(head).collect()
     }
 
     pub(super) fn is_busy(&self, name: &str) -> bool {

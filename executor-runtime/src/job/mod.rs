@@ -33,6 +33,7 @@ mod pools;
 #[doc(hidden)]
 pub mod private;
 pub(crate) mod process;
+mod queues;
 mod recovery;
 mod retry;
 mod section;
@@ -61,6 +62,7 @@ pub use hooks::{BackendHooks, BackendStatus, Command, Duties, HookFuture};
 pub use layer::RunLogLayer;
 pub use output::{Failure, HandlerOutput, SubtaskOutput};
 pub use process::is_job_process;
+pub use queues::Queue;
 pub use retry::{Final, MAX_RERUNS, NextAttempt, RetryPolicy, Setback};
 pub use stats::{JobStats, RunDurations};
 pub use subtask::{SpawnError, Subtask, SubtaskError};

@@ -111,7 +111,8 @@ impl Trigger {
     }
 
     /// Judges overlap only against runs with the same key, for a scheduler that has several jobs of its
-    /// own on one of ours.
+    /// own on one of ours. If the trigger makes a single run, the key is all that counts: not its job, nor
+    /// which shard it is.
     pub fn key(mut self, key: impl AsRef<str>) -> Self {
         self.key = Some(key.as_ref().into());
         self

@@ -1,4 +1,4 @@
-//! Outgoing HTTP and TLS, set up one way for alert channels, HTTP jobs and backends.
+//! HTTP and TLS, set up one way: clients for alert channels, HTTP jobs and backends, and a [`Port`] to serve.
 //!
 //! ```no_run
 //! use executor_runtime::net;
@@ -10,6 +10,7 @@
 //! # Ok(()) }
 //! ```
 
+mod server;
 mod tls;
 
 use std::error::Error;
@@ -20,6 +21,7 @@ pub use reqwest;
 use reqwest::{ClientBuilder, Response, Url};
 pub use rustls;
 
+pub use self::server::Port;
 pub use self::tls::{tls_config, tls_provider};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -4,6 +4,7 @@
 mod environment;
 mod errors;
 mod files;
+mod java;
 
 use executor_runtime::Config;
 use executor_runtime::config::ConfigError;

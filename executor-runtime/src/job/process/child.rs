@@ -139,7 +139,10 @@ fn launch(dispatcher: &Dispatcher, assignment: Assignment) -> Result<Arc<LiveRun
     let mut trigger = Trigger::new(assignment.job).timeout(Duration::MAX);
     trigger = trigger
         .params(assignment.params)
+        .fire_id(assignment.fire_id)
         .fire_time(assignment.fire_time);
+    trigger.key = assignment.key.map(Arc::from);
+    trigger.tag = assignment.tag.map(Arc::from);
     trigger.attempt = assignment.attempt;
     trigger.fencing_token = assignment.fencing_token;
     trigger.shard_param = assignment.shard_param.map(Arc::from);
