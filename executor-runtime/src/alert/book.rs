@@ -124,6 +124,8 @@ pub(super) struct Book {
     pub(super) identity: Identity,
     pub(super) rules: Arc<RuleSet>,
     pub(super) outlet: Outlet,
+    /// The next pass is wanted at once.
+    pub(super) is_hurried: bool,
     entries: BTreeMap<Key, Entry>,
     per_kind: HashMap<Kind, usize>,
     /// When each alert in memory resolved, and its `flaps`.
@@ -136,6 +138,7 @@ impl Book {
             identity,
             rules: Arc::default(),
             outlet: Outlet::default(),
+            is_hurried: false,
             entries: BTreeMap::new(),
             per_kind: HashMap::new(),
             resolved: HashMap::new(),
@@ -377,7 +380,12 @@ fn sequel(condition: &Condition, earlier: &Alert, identity: &Identity, now: Now)
 }
 
 fn rules_of<'a>(rules: &'a RuleSet, key: &Key) -> &'a Rules {
-    rules.of(key.pool.as_deref(), key.job.as_deref())
+    // A pool's rules are about its tasks. Of a job's troubles, only a backlog is also the pool's.
+    let is_the_pools = key.job.is_none() || key.kind == Kind::Backlog;
+    rules.of(
+        key.pool.as_deref().filter(|_| is_the_pools),
+        key.job.as_deref(),
+    )
 }
 
 fn is_off(rules: &RuleSet, key: &Key) -> bool {

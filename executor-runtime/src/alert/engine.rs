@@ -16,7 +16,7 @@ const FASTEST: Duration = Duration::from_millis(50);
 const SLOWEST: Duration = Duration::from_secs(1);
 /// How many passes there are within the shortest threshold.
 const PASSES_PER_THRESHOLD: u32 = 5;
-/// A pass is followed by a rest this many times as long, up to `LONGEST_REST`.
+/// A pass is followed by a rest this many times as long, up to `LONGEST_REST` or half the shortest threshold.
 const REST_FACTOR: u32 = 100;
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
@@ -189,10 +189,10 @@ impl Engine {
             }
             let shortest = book.rules.least(Rules::shortest).unwrap_or(Duration::MAX);
             let period = (shortest / PASSES_PER_THRESHOLD).clamp(FASTEST, SLOWEST);
-            let rest = (began.steady.elapsed() * REST_FACTOR).min(LONGEST_REST);
-            if *self.phase.lock() == Phase::Open {
-                self.wake.wait_for(&mut book, period.max(rest));
-            }
+            let rest = (began.steady.elapsed() * REST_FACTOR).min(LONGEST_REST.min(shortest / 2));
+            let wait = period.max(rest);
+            (self.wake).wait_while_for(&mut book, |book| !book.is_hurried, wait);
+            book.is_hurried = false;
         }
     }
 }

@@ -116,7 +116,7 @@ impl Alerts {
         let mut rules = self.rules();
         change(Arc::make_mut(&mut rules));
         self.0.book.lock().rules = rules;
-        self.0.wake.notify_one();
+        self.hurry();
     }
 
     /// Adds a silence, and returns it with its id.
@@ -154,14 +154,20 @@ impl Alerts {
         silences.extract_if(.., |silence| silence.id == id).count() > 0
     }
 
+    /// Has the rules evaluated now.
+    pub(crate) fn hurry(&self) {
+        self.0.book.lock().is_hurried = true;
+        self.0.wake.notify_one();
+    }
+
     /// Has the rules evaluated one last time. What is raised afterwards still reaches subscribers.
     pub(crate) fn close(&self) {
-        let _book = self.0.book.lock();
         let mut phase = self.0.phase.lock();
         if *phase == Phase::Open {
             *phase = Phase::Closing;
         }
-        self.0.wake.notify_one();
+        drop(phase);
+        self.hurry();
     }
 
     /// Whether the last evaluation is over and every callback has returned from its last message.

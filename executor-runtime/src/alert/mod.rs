@@ -27,10 +27,12 @@ mod watch;
 pub use book::Totals;
 pub use condition::Condition;
 
+pub(crate) use condition::{Key, plural, spell};
 pub use cpu::cpu_limit;
-pub(crate) use engine::{Pass, Source};
+pub(crate) use engine::{Level, Pass, Source};
 pub use handle::Alerts;
 pub use message::{Alert, AlertState, AlertTask, Change, Kind, Severity};
 pub use rules::{Depth, RuleSet, Rules};
 pub use silence::{MAX_SILENCES, Silence, SilenceError};
 pub use sizing::{Sizing, Verdict};
+pub(crate) use watch::longest_running;

@@ -9,7 +9,6 @@ use parking_lot::{Mutex, MutexGuard};
 use super::AlertState::{Firing, Resolved};
 use super::book::{ALERTS_PER_KIND, HISTORY, Now};
 use super::check::Evidence;
-use super::condition::Key;
 use super::pool_rules::PoolRules;
 use super::*;
 use crate::pool::{Outcome, TaskInfo, TaskNote, Vitals};

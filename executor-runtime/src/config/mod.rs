@@ -4,6 +4,7 @@
 //! from the tree, so every source follows the same rules and every error says where to look.
 
 mod admin;
+mod alerts;
 mod environment;
 mod error;
 mod job;
@@ -29,6 +30,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub use self::admin::AdminConfig;
+pub use self::alerts::{AlertsConfig, RulesConfig};
 pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub(crate) use self::job::params;
@@ -79,6 +81,8 @@ pub struct Config {
     pub admin: AdminConfig,
     /// What is kept under `data_dir`.
     pub store: StoreConfig,
+    /// Alert rules.
+    pub alerts: AlertsConfig,
     /// Pools by name.
     pub pools: BTreeMap<String, PoolConfig>,
     /// Jobs by name.
@@ -103,6 +107,7 @@ impl Default for Config {
             drain: Duration::from_secs(25),
             zone: None,
             admin: AdminConfig::default(),
+            alerts: AlertsConfig::default(),
             store: StoreConfig::default(),
             pools: BTreeMap::new(),
             jobs: BTreeMap::new(),
@@ -214,6 +219,7 @@ impl Config {
         self.store
             .check()
             .map_err(|(key, message)| self.error_at(&["store", key], message))?;
+        self.check_alerts()?;
         for (name, pool) in &self.pools {
             pool.check()
                 .map_err(|(key, message)| self.error_at(&["pools", name, key], message))?;

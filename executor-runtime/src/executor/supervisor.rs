@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::job::{AnyBackend, BackendError, Dispatcher, NoHooks, SchedulerBackend};
 use crate::net::Port;
 
-/// How long a backend has to report its last results, if the drain has that long left.
+/// How long a backend has to report its last results, and then the alerts to go out, if the drain has that long left.
 const REPORT_LIMIT: Duration = Duration::from_secs(3);
 
 pub(super) struct Supervisor {
@@ -32,6 +32,9 @@ impl Supervisor {
     }
 
     async fn spawn(mut self) -> Result<Executor, ExecutorError> {
+        self.dispatcher.alerts().configure(&self.config.alerts);
+        (self.dispatcher.start_alerts(&self.config))
+            .map_err(|error| ExecutorError::system("start the alerts' threads", error))?;
         if let Some(backend) = &mut self.backend {
             let hooks = (backend.hooks(&self.dispatcher))
                 .map_err(|error| ExecutorError::Backend(error.into()))?;
@@ -84,14 +87,13 @@ impl Supervisor {
         dispatcher
             .drain(limit.saturating_sub(began.elapsed()))
             .await;
-        let result = timeout(
-            limit.saturating_sub(began.elapsed()).min(REPORT_LIMIT),
-            backend,
-        )
-        .await;
-        dispatcher
-            .finish_pools(limit.saturating_sub(began.elapsed()))
-            .await;
+        let left = || limit.saturating_sub(began.elapsed());
+        // The last failures go out while the backend reports, which may take all the time that is left.
+        dispatcher.alerts().hurry();
+        let result = timeout(left().min(REPORT_LIMIT), backend).await;
+        let for_alerts = (left() / 10).min(REPORT_LIMIT);
+        (dispatcher.finish_pools(left().saturating_sub(for_alerts))).await;
+        dispatcher.finish_alerts(left().min(REPORT_LIMIT)).await;
         tracing::info!("the executor has stopped");
         match result {
             Ok(result) => flatten(result).map_err(|error| ExecutorError::Backend(error.into())),

@@ -1,5 +1,8 @@
 //! The one way in for triggers and commands, and the one way out for runs, logs and statistics.
 
+#[path = "alerts/mod.rs"]
+mod alerts;
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
@@ -8,10 +11,12 @@ use parking_lot::{Mutex, RwLock};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, SetOnce};
 
+use self::alerts::Outcomes;
 use super::catalog::{Catalog, JobEntry};
 use super::lanes::Lanes;
 use super::live::LiveRun;
 use super::{BackendHooks, Duties, JobSettings, JobStats, Refused, UnknownName};
+use crate::alert::Alerts;
 use crate::pool::Pool;
 use crate::store::Store;
 
@@ -27,6 +32,8 @@ pub struct Dispatcher(pub(super) Arc<Core>);
 pub(super) struct Core {
     pub(super) catalog: Catalog,
     pub(super) store: Store,
+    pub(super) alerts: Alerts,
+    pub(super) outcomes: Outcomes,
     /// Held from the check of a trigger until its runs are in their lanes, so that it is checked against all
     /// earlier ones, and lanes are in the order of the store.
     pub(super) admitting: Mutex<()>,
@@ -66,6 +73,8 @@ impl Dispatcher {
         Self(Arc::new(Core {
             catalog,
             store,
+            alerts: Alerts::unstarted(),
+            outcomes: Outcomes::default(),
             admitting: Mutex::default(),
             stalled: Mutex::default(),
             has_waiting: Notify::new(),

@@ -96,6 +96,7 @@ impl Dispatcher {
     /// Stores what is left, and frees the data directory for another executor.
     pub(crate) fn close(&self) {
         self.set_hooks(None);
+        self.0.alerts.close();
         drop(std::mem::take(&mut *self.0.stalled.lock()));
         self.0.store.close();
     }

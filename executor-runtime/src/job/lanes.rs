@@ -191,6 +191,12 @@ impl Lanes {
         self.lanes.values().filter_map(head).collect()
     }
 
+    /// The first waiting run of each lane that has one, with how many wait there.
+    pub(super) fn lines(&self) -> Vec<(Arc<LiveRun>, usize)> {
+        let line = |lane: &Lane| Some((Arc::clone(lane.waiting.front()?), lane.waiting.len()));
+        self.lanes.values().filter_map(line).collect()
+    }
+
     pub(super) fn is_busy(&self, name: &str) -> bool {
         self.busy.contains_key(name)
     }

@@ -118,7 +118,9 @@ impl Pools {
                     .map_err(fault)?,
             );
         };
-        slot.pool.tune(|now| *now = settings).map_err(fault)?;
+        slot.pool
+            .tune_quietly(|now| *now = settings)
+            .map_err(fault)?;
         slot.removed.store(false, Relaxed);
         Ok(())
     }
@@ -127,7 +129,7 @@ impl Pools {
         if let Some(slot) = self.slot(name) {
             slot.removed.store(true, Relaxed);
             // No setting is invalid for want of core threads.
-            let _ = slot.pool.tune(|settings| settings.core_threads = 0);
+            let _ = slot.pool.tune_quietly(|settings| settings.core_threads = 0);
         }
     }
 }

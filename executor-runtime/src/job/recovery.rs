@@ -92,7 +92,10 @@ impl Dispatcher {
         batch.end_run(&run);
         batch.insert_runs(&mut next);
         store.stage(&batch);
-        job.inspect(|job| job.activity.lock().stats.record(None, &run, None));
+        if let Some(job) = job {
+            job.activity.lock().stats.record(None, &run, None);
+            self.0.note_outcome(&job, &run);
+        }
         trace_outcome(&run);
         Ok(next.pop())
     }

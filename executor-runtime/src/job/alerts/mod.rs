@@ -1,18 +1,32 @@
-//! The watch over the executor's pools.
+//! The alert rules for jobs, and the watch over the executor's pools.
+//!
+//! A pass looks only at jobs whose runs have lately gone wrong, at live runs, and now and then at every
+//! job's next fire time, so a job that is well costs next to nothing.
 
-use std::collections::HashMap;
+mod live;
+mod outcomes;
+mod schedule;
+
 use std::io;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use super::Dispatcher;
-use super::dispatcher::Core;
-use crate::alert::{Alerts, Pass, Source};
+use tokio::time::{sleep, timeout};
+
+pub(super) use self::outcomes::Outcomes;
+use crate::alert::{Alerts, Key, Kind, Pass, Source};
 use crate::config::Config;
-use crate::pool::{Pool, WeakPool};
+use crate::job::Dispatcher;
+use crate::job::catalog::JobEntry;
+use crate::job::dispatcher::Core;
+use crate::pool::Pool;
 
 struct Watch {
     core: Weak<Core>,
-    pools: HashMap<String, WeakPool>,
+    /// How many pools are watched. A pool keeps its index for good.
+    pools: usize,
+    live: live::LiveRules,
+    schedule: schedule::ScheduleRules,
 }
 
 impl Dispatcher {
@@ -25,32 +39,55 @@ impl Dispatcher {
     pub(crate) fn start_alerts(&self, config: &Config) -> io::Result<()> {
         let mut watch = Watch {
             core: Arc::downgrade(&self.0),
-            pools: HashMap::new(),
+            pools: 0,
+            live: live::LiveRules::default(),
+            schedule: schedule::ScheduleRules::default(),
         };
         watch.adopt_pools(self, Alerts::watch);
         self.alerts().add_source(watch);
-        self.alerts().configure(&config.alerts);
-        self.alerts().start(config.app.clone(), config.alerts.instance.clone())
+        (self.alerts()).start(config.app.clone(), config.alerts.instance.clone())
+    }
+
+    /// Has the rules evaluated one last time, and gives the callbacks up to `limit` to take what is left.
+    pub(crate) async fn finish_alerts(&self, limit: Duration) {
+        self.alerts().close();
+        let flushed = async {
+            while !self.alerts().is_flushed() {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        if timeout(limit, flushed).await.is_err() {
+            tracing::warn!("the drain ended before every alert callback had returned");
+        }
     }
 }
 
 impl Watch {
     fn adopt_pools(&mut self, dispatcher: &Dispatcher, watch: fn(&Alerts, &Pool)) {
-        for pool in dispatcher.pools().iter() {
-            if !self.pools.get(pool.name()).is_some_and(|known| known.is(pool)) {
-                self.pools.insert(pool.name().to_owned(), pool.downgrade());
-                watch(dispatcher.alerts(), pool);
-            }
+        for pool in dispatcher.0.catalog.pools.all().skip(self.pools) {
+            watch(dispatcher.alerts(), pool);
+            self.pools += 1;
         }
     }
 }
 
 impl Source for Watch {
-    fn evaluate(&mut self, _: &mut Pass<'_>) -> bool {
+    fn evaluate(&mut self, pass: &mut Pass<'_>) -> bool {
         let Some(dispatcher) = self.core.upgrade().map(Dispatcher) else {
             return false;
         };
         self.adopt_pools(&dispatcher, Alerts::watch_from_birth);
+        dispatcher.0.outcomes.evaluate(&dispatcher.0.catalog, pass);
+        self.live.evaluate(&dispatcher, pass);
+        self.schedule.evaluate(&dispatcher, pass);
         true
+    }
+}
+
+fn key(kind: Kind, job: &JobEntry) -> Key {
+    Key {
+        pool: Some(job.pool.name().into()),
+        job: Some(Arc::clone(&job.name)),
+        ..Key::new(kind)
     }
 }

@@ -174,6 +174,7 @@ impl LiveRun {
         self.change_status(state, status);
 
         let mut next = Vec::from_iter(self.next_attempt(state));
+        self.core.note_outcome(&self.job, &state.record);
         let (record, mut batch) = (&mut state.record, Batch::new());
         let last_line = (status != RunStatus::Succeeded).then(|| record.message.clone());
         record.terms.log_bytes = self.log.seal(last_line, &mut batch);

@@ -198,6 +198,12 @@ impl LiveRun {
         self.state.lock().ended.is_some()
     }
 
+    /// When it began, if it has and has not ended.
+    pub(super) fn running_since(&self) -> Option<Instant> {
+        let state = self.state.lock();
+        state.began.filter(|_| state.ended.is_none())
+    }
+
     /// How long this run's abandoned code has kept its shard from running, if it does.
     pub(super) fn blocking_for(&self) -> Option<Duration> {
         let ended = self

@@ -1,0 +1,159 @@
+use std::time::{Duration, SystemTime};
+
+use executor_runtime::alert::AlertState::{Firing, Resolved};
+use executor_runtime::alert::Kind;
+use executor_runtime::{Config, Executor, Job, JobContext, Overlap, RunStatus, interrupt};
+use tempfile::TempDir;
+
+use crate::support::{Gate, Inbox, MOMENT};
+
+/// `toml` goes on from inside `[alerts]`.
+async fn start(toml: &str, job: Job) -> (Executor, Inbox, TempDir) {
+    let mut config =
+        Config::from_toml(&format!("[alerts]\nresolve_after = '250ms'\n{toml}")).unwrap();
+    let (inbox, directory) = (Inbox::default(), TempDir::new().unwrap());
+    (config.admin.listen, config.data_dir) = (None, directory.path().into());
+    let executor = Executor::builder(&config).job(job).start().await.unwrap();
+    executor
+        .dispatcher()
+        .alerts()
+        .subscribe(inbox.callback())
+        .unwrap();
+    (executor, inbox, directory)
+}
+
+async fn run(executor: &Executor, params: &str) -> RunStatus {
+    let fire = executor
+        .dispatcher()
+        .trigger("job", Some(params))
+        .await
+        .unwrap();
+    fire.wait().await[0].status
+}
+
+/// Its first shard fails when it is given parameters.
+fn fallible() -> Job {
+    let handler = |ctx: JobContext| match (ctx.shard().index, ctx.params()) {
+        (1.., _) | (_, "") => Ok(()),
+        (_, error) => Err(anyhow::anyhow!("{error}")),
+    };
+    Job::new("job", handler).shards(3)
+}
+
+#[tokio::test]
+async fn a_failed_shard_is_one_alert_until_that_shard_succeeds() {
+    let (executor, inbox, _data) = start("", fallible()).await;
+    run(&executor, "no such ledger").await;
+    let alert = inbox.first(Kind::Failure, Firing);
+    assert!(
+        alert.job.as_deref() == Some("job") && alert.summary.contains("no such ledger"),
+        "{alert}"
+    );
+    tokio::time::sleep(3 * MOMENT).await;
+    run(&executor, "again").await;
+    assert_eq!(inbox.told(), [(Kind::Failure, Firing)]);
+    run(&executor, "").await;
+    inbox.first(Kind::Failure, Resolved);
+    assert_eq!(inbox.told().len(), 2);
+}
+
+#[tokio::test]
+async fn a_drain_delivers_the_last_failure_and_leaves_it_firing() {
+    let (executor, inbox, _data) = start("", fallible()).await;
+    run(&executor, "last words").await;
+    executor.stop().await.unwrap();
+    assert_eq!(inbox.told(), [(Kind::Failure, Firing)]);
+}
+
+#[tokio::test]
+async fn a_run_that_times_out_is_one_alert() {
+    let job = Job::new("job", || interrupt::sleep(Duration::from_secs(60)))
+        .timeout(Duration::from_millis(10));
+    let (executor, inbox, _data) = start("", job).await;
+    run(&executor, "").await;
+    executor.stop().await.unwrap();
+    assert_eq!(inbox.told(), [(Kind::Timeout, Firing)]);
+}
+
+#[tokio::test]
+async fn a_run_far_past_its_usual_duration_is_stuck_and_its_skips_are_told_once_they_repeat() {
+    let gate = Gate::default();
+    let (executor, inbox, _data) = start(
+        "jobs.job.stuck_after = '250ms'",
+        Job::new("job", gate.waiter()),
+    )
+    .await;
+    gate.set(true);
+    run(&executor, "").await;
+    gate.set(false);
+    executor.trigger("job").await.unwrap();
+    assert_eq!(run(&executor, "").await, RunStatus::Skipped);
+    let stuck = inbox.first(Kind::Stuck, Firing);
+    assert!(
+        stuck.tasks[0].origin.contains("jobs.rs") && stuck.numbers.contains_key("usual_seconds"),
+        "{stuck}"
+    );
+    assert_eq!(inbox.told().len(), 1);
+
+    run(&executor, "").await;
+    assert_eq!(inbox.first(Kind::Missed, Firing).count, 2);
+    gate.set(true);
+    inbox.first(Kind::Stuck, Resolved);
+    inbox.first(Kind::Missed, Resolved);
+}
+
+#[tokio::test]
+async fn runs_that_wait_for_a_worker_or_for_their_turn_are_the_pools_backlog() {
+    for (overlap, rule) in [(Overlap::Allow, "backlog"), (Overlap::Queue, "serial")] {
+        let gate = Gate::default();
+        let toml = "backlog_wait = '250ms'\n[pools.default]\nmax_threads = 1\nqueue_capacity = 0";
+        let (executor, inbox, _data) =
+            start(toml, Job::new("job", gate.waiter()).overlap(overlap)).await;
+        for _ in 0..3 {
+            executor.trigger("job").await.unwrap();
+        }
+        let alert = inbox.first(Kind::Backlog, Firing);
+        assert_eq!(
+            (alert.pool.as_deref(), alert.rule.as_str()),
+            (Some("default"), rule)
+        );
+        gate.set(true);
+        inbox.first(Kind::Backlog, Resolved);
+    }
+}
+
+#[tokio::test]
+async fn a_fire_time_that_passes_is_missed_unless_the_job_is_paused() {
+    let (executor, inbox, _data) = start("missed_after = '250ms'", fallible()).await;
+    executor
+        .dispatcher()
+        .set_next_fire("job", Some(SystemTime::now()));
+    assert_eq!(inbox.first(Kind::Missed, Firing).rule, "overdue");
+    executor.dispatcher().pause("job").unwrap();
+    inbox.first(Kind::Missed, Resolved);
+}
+
+#[tokio::test]
+async fn a_fan_out_that_keeps_its_queue_full_makes_no_alert() {
+    let fan_out = |ctx: JobContext| {
+        for _ in 0..600 {
+            ctx.spawn("db", || interrupt::sleep(Duration::from_millis(5)))?;
+        }
+        anyhow::Ok(())
+    };
+    let toml = "backlog_wait = '1s'\nbacklog_depth_hold = '500ms'\nsaturation_hold = '500ms'\n\
+                [pools.db]\nmax_threads = 1\nqueue_capacity = 300";
+    let (executor, inbox, _data) = start(toml, Job::new("job", fan_out)).await;
+    assert_eq!(run(&executor, "").await, RunStatus::Succeeded);
+    assert!(
+        executor
+            .pool("db")
+            .unwrap()
+            .stats()
+            .queue_wait
+            .quantile(1.0)
+            > Some(Duration::from_secs(1))
+    );
+    executor.stop().await.unwrap();
+    assert_eq!(inbox.told(), []);
+}
