@@ -38,6 +38,10 @@ const KEYS: &[Key] = &[
     Key { name: "timeout", example: r#""20m""#, read: values::timeout },
     Key { name: "overlap", example: r#""queue""#, read: values::overlap },
     Key { name: "misfire", example: r#""skip""#, read: values::misfire },
+    Key { name: "retries", example: "3", read: values::retries },
+    Key { name: "retry_backoff", example: r#""10s""#, read: values::every },
+    Key { name: "retry_max_backoff", example: r#""5m""#, read: values::every },
+    Key { name: "interrupted", example: r#""fail""#, read: values::interrupted },
     Key { name: "isolation", example: r#""process""#, read: values::isolation },
 ];
 

@@ -28,6 +28,9 @@ use crate::{attribute::Attribute, function::Function};
 /// | `timeout` | A limit for each run, such as `"20m"`, or `"none"` | The pool's |
 /// | `overlap` | `"skip"`, `"queue"`, `"replace"` or `"allow"` | `"skip"` |
 /// | `misfire` | `"fire-once"` or `"skip"` | `"fire-once"` |
+/// | `retries` | how often a failed shard is tried again | `0` |
+/// | `retry_backoff`, `retry_max_backoff` | the first wait, which doubles, and the longest | `"1s"`, `"10m"` |
+/// | `interrupted` | `"rerun"` or `"fail"`, after a crash or a drain | `"rerun"` |
 /// | `isolation` | `"thread"` or `"process"` | `"thread"` |
 ///
 /// The job's section in the config overrides each key. Literals are checked by the compiler. A

@@ -210,6 +210,20 @@ pub(crate) fn misfire(value: &Value) -> Checked {
     choice(value, "Misfire", &["fire-once", "skip"])
 }
 
+pub(crate) fn retries(value: &Value) -> Checked {
+    let Value::Number(number) = value else {
+        return Err(WRONG_KIND.into());
+    };
+    match (number.base10_parse::<u32>(), number.suffix()) {
+        (Ok(count), "" | "u32") => Ok(quote!(#count)),
+        _ => Err(format!("write a number from 0 to {}", u32::MAX)),
+    }
+}
+
+pub(crate) fn interrupted(value: &Value) -> Checked {
+    choice(value, "Interrupted", &["rerun", "fail"])
+}
+
 pub(crate) fn isolation(value: &Value) -> Checked {
     choice(value, "Isolation", &["thread", "process"])
 }

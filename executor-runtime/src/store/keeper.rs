@@ -2,13 +2,14 @@
 //!
 //! Merging and evicting can take seconds, so they get a second thread, which exists only meanwhile.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::journal::Journal;
-use super::retention::{EVICT_AT, HOLD_AT};
+use super::retention::{EVICT_AT, HOLD_EVICTING_AT, HOLD_MERGING_AT};
 use super::{Batch, Inner, StoreError, keys};
 
 /// How long a line of a busy log may be in memory alone, and how often a failed disk is tried.
@@ -19,6 +20,13 @@ const CHECK_AGE_EVERY: Duration = Duration::from_secs(600);
 /// This many log lines in a tick are written at once. The others wait for the tick, or for their run's end.
 pub(super) const PROMPT_LINES: i32 = 200;
 
+struct Rewriter {
+    thread: JoinHandle<Result<(), StoreError>>,
+    /// Set just before the thread wakes the keeper and ends.
+    is_done: Arc<AtomicBool>,
+    evicts: bool,
+}
+
 pub(super) struct Keeper {
     ticked: Instant,
     synced: Instant,
@@ -27,7 +35,7 @@ pub(super) struct Keeper {
     wants_merge: bool,
     /// If an eviction could not get below its mark, the next waits until the tables have grown to this.
     evict_above: u64,
-    rewriter: Option<JoinHandle<Result<bool, StoreError>>>,
+    rewriter: Option<Rewriter>,
 }
 
 impl Keeper {
@@ -49,7 +57,7 @@ impl Keeper {
                 drop(store);
                 thread::park_timeout(TICK);
             }
-            let _ = keeper.rewriter.map(JoinHandle::join);
+            let _ = keeper.rewriter.map(|rewriter| rewriter.thread.join());
         })
     }
 
@@ -74,9 +82,13 @@ impl Keeper {
     }
 
     fn tend_tables(&mut self, store: &Arc<Inner>) -> Result<(), StoreError> {
-        if let Some(rewriter) = self.rewriter.take_if(|rewriter| rewriter.is_finished()) {
+        if let Some(rewriter) = self
+            .rewriter
+            .take_if(|rewriter| rewriter.is_done.load(Relaxed) || rewriter.thread.is_finished())
+        {
             let broke = |_| StoreError::damaged(&store.path(), "its tables cannot be merged");
-            if rewriter.join().map_err(broke)?? {
+            rewriter.thread.join().map_err(broke)??;
+            if rewriter.evicts {
                 self.evict_above = store.tables.bytes() + store.share(5);
             }
             if self.tables_failed.is_none() {
@@ -94,7 +106,17 @@ impl Keeper {
         let age_period = CHECK_AGE_EVERY.min(store.config.max_age / 8);
         let checks_age = self.rewriter.is_none()
             && (self.checked_age).is_none_or(|checked| checked.elapsed() >= age_period);
-        let is_held = self.rewriter.is_some() && store.tables.bytes() > store.share(HOLD_AT);
+        let hold_at = self
+            .rewriter
+            .as_ref()
+            .map(|rewriter| match rewriter.evicts {
+                true => HOLD_EVICTING_AT,
+                false => HOLD_MERGING_AT,
+            });
+        let is_crowded = store.tables.is_crowded();
+        self.wants_merge |= is_crowded;
+        let is_held =
+            is_crowded || hold_at.is_some_and(|at| store.tables.bytes() > store.share(at));
         // Only what is in the tables can be evicted, so a quiet journal goes there too, now and then.
         if !is_held && store.checkpoint_is_due(checks_age && self.checked_age.is_some()) {
             store.checkpoint()?;
@@ -115,22 +137,26 @@ impl Keeper {
     }
 }
 
-/// The thread returns whether it evicted.
-fn rewrite(
-    store: &Arc<Inner>,
-    evicts: bool,
-) -> Result<JoinHandle<Result<bool, StoreError>>, StoreError> {
+fn rewrite(store: &Arc<Inner>, evicts: bool) -> Result<Rewriter, StoreError> {
     let (inner, keeper) = (Arc::clone(store), thread::current());
+    let is_done = Arc::new(AtomicBool::new(false));
+    let signal = Arc::clone(&is_done);
     let work = move || {
         let done = match evicts {
             true => (inner.plan_eviction()).and_then(|eviction| inner.tables.evict(eviction)),
-            false => inner.tables.merge(),
+            false => inner.tables.merge(inner.share(EVICT_AT)),
         };
+        signal.store(true, Relaxed);
         keeper.unpark();
-        done.map(|()| evicts)
+        done
     };
     let thread = thread::Builder::new().name("executor-merge".into());
-    thread.spawn(work).map_err(StoreError::io(&store.path()))
+    let thread = thread.spawn(work).map_err(StoreError::io(&store.path()))?;
+    Ok(Rewriter {
+        thread,
+        is_done,
+        evicts,
+    })
 }
 
 impl Inner {

@@ -245,7 +245,12 @@ impl Inner {
             return Ok(());
         }
         // A sync after one that failed may succeed although the data is gone.
-        self.check_writable()?;
+        let state = self.state.lock();
+        let is_suspect = state.journal_has_gap || state.frozen.is_some();
+        if let Some(fault) = state.journal_fault.clone().filter(|_| is_suspect) {
+            return Err(fault);
+        }
+        drop(state);
         let writer = self.writer.lock();
         let (Some(journal), writes) = (&writer.journal, writer.writes) else {
             return Ok(());
@@ -253,8 +258,9 @@ impl Inner {
         let (file, path) = (Arc::clone(&journal.file), journal.path.clone());
         drop(writer);
         if let Err(error) = file.sync_data().map_err(StoreError::io(&path)) {
-            self.state.lock().journal_has_gap = true;
+            let _writer = self.writer.lock();
             self.set_journal_fault(&error);
+            self.state.lock().journal_has_gap = true;
             return Err(error);
         }
         *synced = writes;

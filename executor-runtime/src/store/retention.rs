@@ -16,11 +16,13 @@ use super::tables::Order;
 use super::{Inner, RunId, StoreError};
 
 /// At this percentage of `max_size`, evicting begins.
-pub(super) const EVICT_AT: u64 = 50;
+pub(super) const EVICT_AT: u64 = 40;
 /// This percentage is kept.
-const KEEP: u64 = 30;
-/// Past this percentage, nothing is added to the tables while they are being rewritten.
-pub(super) const HOLD_AT: u64 = 58;
+const KEEP: u64 = 25;
+/// Past these percentages, nothing is added to the tables while they are merged, which may copy them all, or
+/// evicted from.
+pub(super) const HOLD_MERGING_AT: u64 = 44;
+pub(super) const HOLD_EVICTING_AT: u64 = 54;
 
 /// What a run's keys and index entries weigh, beside its row.
 const INDEX_BYTES: u64 = 40;

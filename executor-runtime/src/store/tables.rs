@@ -24,6 +24,8 @@ use super::retention::Eviction;
 const CACHE_BYTES: u64 = 2 * 1024 * 1024;
 const OPEN_FILES: usize = 64;
 const TABLE_BYTES: u64 = 8 * 1024 * 1024;
+/// The library counts them in one byte.
+const MAX_UNMERGED: usize = 200;
 /// What a map spends on an entry besides its key and value.
 const MAP_ENTRY_BYTES: usize = 96;
 /// Nothing reads an old version of the tree, so reads and compactions both go by the newest.
@@ -154,8 +156,13 @@ impl Tables {
         }
     }
 
-    /// Merges tables until no level has too many.
-    pub(super) fn merge(&self) -> Result<(), StoreError> {
+    /// Whether so many ingestions wait to be merged that there is no room for another.
+    pub(super) fn is_crowded(&self) -> bool {
+        matches!(self, Self::Disk { tree, .. } if tree.read().l0_run_count() >= MAX_UNMERGED)
+    }
+
+    /// Merges tables until no level has too many, or they take more than `max_bytes`.
+    pub(super) fn merge(&self, max_bytes: u64) -> Result<(), StoreError> {
         let Self::Disk { path, tree, .. } = self else {
             return Ok(());
         };
@@ -166,11 +173,11 @@ impl Tables {
                 .map(|level| tree.level_table_count(level))
                 .collect::<Vec<_>>()
         };
-        // A bounded number of steps, so that a steady stream of new tables cannot put off an eviction.
+        // A bounded number of steps, so that a steady stream of new tables cannot put off a check of age.
         for _ in 0..8 {
             let before = shape();
             (tree.compact(strategy.clone(), NEWEST)).map_err(explain(path))?;
-            if shape() == before {
+            if shape() == before || tree.disk_space() > max_bytes {
                 break;
             }
         }

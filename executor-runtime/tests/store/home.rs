@@ -91,12 +91,16 @@ pub(crate) fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 /// A copy of a data directory. That of a quiet executor is what `kill -9` would leave.
 pub(crate) fn copy_of(dir: impl AsRef<Path>) -> TempDir {
     let copy = home();
-    for (name, bytes) in files(dir.as_ref()) {
-        let path = copy.path().join(name);
+    copy_files(dir.as_ref(), copy.path());
+    copy
+}
+
+pub(crate) fn copy_files(from: &Path, to: &Path) {
+    for (name, bytes) in files(from) {
+        let path = to.join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, bytes).unwrap();
     }
-    copy
 }
 
 /// Runs one of this program's ignored tests as a process of its own, which a file size limit does not kill.

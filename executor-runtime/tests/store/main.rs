@@ -3,8 +3,11 @@
 #![cfg(feature = "executor")]
 
 mod backend;
+mod bounds;
 #[cfg(unix)]
 mod crash;
+mod disk;
+mod format;
 mod home;
 mod restart;
 mod retries;

@@ -188,7 +188,7 @@ async fn a_fire_is_run_again_for_its_failed_shards_only() {
     let (home, fixed) = (home(), Arc::new(AtomicBool::new(false)));
     let job = || {
         let fixed = Arc::clone(&fixed);
-        let handler = move |ctx: JobContext| match ctx.shard().index % 2 == 0
+        let handler = move |ctx: JobContext| match ctx.shard().index.is_multiple_of(2)
             || fixed.load(Ordering::SeqCst)
         {
             true => Ok(ctx.params().len().to_string()),

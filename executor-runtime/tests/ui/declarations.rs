@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use executor_runtime::config::{Isolation, Misfire, Overlap};
+use executor_runtime::config::{Interrupted, Isolation, Misfire, Overlap};
 use executor_runtime::job::{JobSettings, Schedule};
 use executor_runtime::{Job, JobContext, Params, State, job_handler};
 
@@ -18,6 +18,10 @@ const LIMIT: Duration = Duration::from_secs(9);
     timeout = "1h 30m",
     overlap = "queue",
     misfire = "skip",
+    retries = 2,
+    retry_backoff = "3s",
+    retry_max_backoff = "4s",
+    interrupted = "fail",
     isolation = "process",
 )]
 fn with_every_key(State(limit): State<u32>) -> anyhow::Result<String> {
@@ -63,6 +67,10 @@ fn every_key_reaches_the_job() {
         .timeout(Duration::from_secs(5400))
         .overlap(Overlap::Queue)
         .misfire(Misfire::Skip)
+        .retries(2)
+        .retry_backoff(Duration::from_secs(3))
+        .retry_max_backoff(Duration::from_secs(4))
+        .interrupted(Interrupted::Fail)
         .isolation(Isolation::Process);
     assert_eq!(&declared("every-key"), expected.settings());
 }
