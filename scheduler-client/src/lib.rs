@@ -16,7 +16,6 @@
 //! ```
 
 mod embedded;
-#[allow(dead_code, unused_imports)]
 mod schedule;
 
 use executor_runtime::config::{Config, ConfigError};

@@ -17,7 +17,8 @@ const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The parameters in a route's path, by name. A host's router may add its own when it nests ours.
-pub(super) struct Path<T>(pub(super) T);
+#[derive(Debug)]
+pub struct Path<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
     type Rejection = Problem;
@@ -32,7 +33,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 }
 
 /// The query string. A parameter with an empty value counts as absent.
-pub(super) struct Query<T>(pub(super) T);
+#[derive(Debug)]
+pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;

@@ -27,6 +27,7 @@ use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 
 use self::access::{Access, Place};
+pub use self::extract::{Path, Query};
 pub use self::metrics::Metrics;
 pub use self::problem::Problem;
 use crate::config::{AdminConfig, Config};

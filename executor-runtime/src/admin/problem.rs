@@ -72,7 +72,7 @@ impl From<Refused> for Problem {
             | Refused::Duplicate(_)
             | Refused::NothingToRerun(_)
             | Refused::Paused(_) => StatusCode::CONFLICT,
-            Refused::Draining | Refused::Store(_) | Refused::Backend(_) => {
+            Refused::Draining | Refused::Store(_) | Refused::Unsynced(_) | Refused::Backend(_) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             Refused::Invalid(_) => StatusCode::BAD_REQUEST,

@@ -67,9 +67,10 @@ impl Dispatcher {
         match tokio::runtime::Handle::try_current() {
             Ok(runtime) => {
                 (runtime.spawn_blocking(move || store.sync()).await)
-                    .map_err(|_| Refused::Draining)??;
+                    .map_err(|_| Refused::Draining)?
+                    .map_err(Refused::Unsynced)?;
             }
-            Err(_) => store.sync()?,
+            Err(_) => store.sync().map_err(Refused::Unsynced)?,
         }
         Ok(())
     }
@@ -118,6 +119,7 @@ impl Dispatcher {
             return Err(Refused::Duplicate(first));
         }
         if matches!(trigger.cause, Cause::Schedule | Cause::Dependency)
+            && trigger.skipped.is_none()
             && job.activity.lock().paused
         {
             return Err(Refused::Paused(trigger.job.clone()));
@@ -132,6 +134,7 @@ impl Dispatcher {
         let arrival = match &trigger.skipped {
             Some(why) => Arrival::Skipped(why.clone()),
             None if matches!(trigger.cause, Cause::Retry | Cause::Rerun) => Arrival::Patient,
+            None if trigger.not_before.is_some_and(|time| time <= now) => Arrival::Patient,
             None => Arrival::Fresh,
         };
         // Should a crash come between these runs and their skip, they must not start.

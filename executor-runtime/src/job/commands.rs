@@ -8,7 +8,7 @@ use super::admit::{Accepted, Admitted};
 use super::lanes::Arrival;
 use super::live::LiveRun;
 use super::verdict::Stop;
-use super::{Command, Dispatcher, Fire, Refused, Trigger};
+use super::{Command, Dispatcher, Fire, Refused};
 use crate::store::{Batch, Cause, Inner as Store, Records, Run, RunId, RunStatus, Tries};
 
 /// How far ahead of ours the clock of whoever names a fire time may be.
@@ -50,14 +50,11 @@ impl Dispatcher {
     /// Carries out a command on this node alone, without asking the backend.
     pub async fn perform(&self, command: Command) -> Result<Fire, Refused> {
         match command {
-            Command::Trigger {
-                job,
-                params,
-                fire_time,
-            } => {
-                let mut trigger = Trigger::new(job).attempt(1).cause(Cause::Manual);
-                trigger.params = params.map(Arc::from);
-                trigger.fire_time = fire_time.unwrap_or(trigger.fire_time);
+            Command::TriggerAt { .. } if !self.keeps_queued_runs() => Err(Refused::Invalid(
+                "this backend would not keep a later time across a restart".to_owned(),
+            )),
+            Command::Trigger { .. } | Command::TriggerAt { .. } => {
+                let trigger = command.to_trigger().expect("both are triggers");
                 self.dispatch(trigger).await
             }
             Command::Rerun { run } => {
@@ -67,6 +64,10 @@ impl Dispatcher {
             Command::Pause { job } => self.pause(&job).map(|()| Fire::default()),
             Command::Resume { job } => self.resume(&job).map(|()| Fire::default()),
         }
+    }
+
+    fn keeps_queued_runs(&self) -> bool {
+        self.hooks().is_none_or(|hooks| hooks.duties().reruns)
     }
 
     fn store_rerun(&self, id: RunId) -> Result<Admitted, Refused> {
@@ -176,7 +177,7 @@ impl Dispatcher {
         Ok(())
     }
 
-    /// Whether a run with this [key](Trigger::key) is queued, running or abandoned. A run whose trigger had
+    /// Whether a run with this [key](super::Trigger::key) is queued, running or abandoned. A run whose trigger had
     /// none goes by its job's name.
     pub fn is_busy(&self, key: &str) -> bool {
         self.0.lanes.lock().is_busy(key)

@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{Dispatcher, Fire, Refused};
-use crate::store::{Run, RunId};
+use super::{Dispatcher, Fire, Refused, Trigger};
+use crate::store::{Cause, Run, RunId};
 
 /// What a hook returns for work that takes time.
 pub type HookFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
@@ -87,6 +87,15 @@ pub enum Command {
         /// A past fire time in place of the present.
         fire_time: Option<SystemTime>,
     },
+    /// Fire every shard once, at a time that may be yet to come.
+    TriggerAt {
+        /// The job's name.
+        job: String,
+        /// Parameters in place of the job's own.
+        params: Option<String>,
+        /// When to start, which is also the fire time.
+        time: SystemTime,
+    },
     /// Run again the shards of a fire that did not succeed.
     Rerun {
         /// Any run of that fire.
@@ -102,6 +111,29 @@ pub enum Command {
         /// The job's name.
         job: String,
     },
+}
+
+impl Command {
+    /// What [`Dispatcher::perform`] would dispatch, if this is a trigger, for a backend to add to.
+    pub fn to_trigger(&self) -> Option<Trigger> {
+        let (trigger, params) = match self {
+            Self::Trigger {
+                job,
+                params,
+                fire_time,
+            } => {
+                let time = fire_time.unwrap_or_else(SystemTime::now);
+                (Trigger::new(job).fire_time(time), params)
+            }
+            Self::TriggerAt { job, params, time } => {
+                (Trigger::new(job).fire_time(*time).not_before(*time), params)
+            }
+            _ => return None,
+        };
+        let mut trigger = trigger.attempt(1).cause(Cause::Manual);
+        trigger.params = params.as_deref().map(Arc::from);
+        Some(trigger)
+    }
 }
 
 /// How a backend stands.

@@ -26,6 +26,7 @@ mod history;
 mod hooks;
 pub mod kinds;
 mod lanes;
+mod later;
 mod layer;
 mod live;
 mod output;

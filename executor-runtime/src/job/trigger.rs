@@ -86,6 +86,16 @@ impl Trigger {
         }
     }
 
+    /// The job that it fires.
+    pub fn job_name(&self) -> &str {
+        &self.job
+    }
+
+    /// Its [fire time](Self::fire_time).
+    pub fn time(&self) -> SystemTime {
+        self.fire_time
+    }
+
     /// The time for which the fire was scheduled.
     pub fn fire_time(mut self, time: SystemTime) -> Self {
         self.fire_time = time;
@@ -161,7 +171,7 @@ impl Trigger {
         self
     }
 
-    /// The id of the fire that set off the chain of dependent jobs.
+    /// What the fires of one chain of dependent jobs share, in place of this fire's own id.
     pub fn origin(mut self, fire_id: u64) -> Self {
         self.origin = Some(fire_id);
         self
@@ -240,6 +250,10 @@ pub enum Refused {
     /// The store cannot take it. Work resumes by itself when the disk does.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// Unlike any other refusal, the runs were stored and go ahead. The disk has not confirmed them as
+    /// `store.sync` asks, so a loss of power could take them.
+    #[error("the runs go ahead, but the disk has not confirmed them: {0}")]
+    Unsynced(StoreError),
     /// The backend took the command over, and cannot carry it out now.
     #[error("{0}")]
     Backend(String),

@@ -1,5 +1,16 @@
 //! The scheduler inside the process: it fires every shard of every job here.
+//!
+//! One task, the [`Engine`], hears the timer, results and edits. It keeps three kinds of record: each
+//! job's place in its schedule, each gate, and each execution. A record is stored in the same write as
+//! the runs that it led to, and a result is acknowledged only after all that follows from it. So after
+//! a crash at any moment the engine goes on from the records, and nothing starts twice.
 
+mod api;
+mod engine;
+mod executions;
+mod following;
+mod gates;
+mod ledger;
 #[cfg(test)]
 mod tests;
 
@@ -8,12 +19,16 @@ use std::time::SystemTime;
 
 use executor_runtime::config::{Config, ConfigError};
 use executor_runtime::job::{
-    BackendError, Dispatcher, JobSettings, Refused, SchedulerBackend, Trigger,
+    BackendError, BackendHooks, BackendStatus, Cause, Command, Dispatcher, EditPolicy, Fire,
+    HookFuture, JobSettings, Refused, SchedulerBackend, Trigger, Writes,
 };
 use jiff::Timestamp;
+use parking_lot::RwLock;
 use serde::Deserialize;
 
-use crate::schedule::{Clock, Due, Planner, Timer};
+use self::engine::Engine;
+use self::executions::Executions;
+use crate::schedule::{Clock, Graph, Planner, ScheduleError};
 
 /// `[scheduler]`, which has no key but `backend`.
 #[derive(Deserialize)]
@@ -21,6 +36,20 @@ struct Section {}
 
 pub(crate) struct Embedded {
     clock: Clock,
+    shared: Arc<Shared>,
+}
+
+/// What the engine shares with manual triggers and the admin port.
+#[derive(Default)]
+struct Shared {
+    graph: RwLock<Arc<Graph>>,
+    last_execution: executions::LastId,
+}
+
+impl Shared {
+    fn graph(&self) -> Arc<Graph> {
+        Arc::clone(&self.graph.read())
+    }
 }
 
 impl Embedded {
@@ -28,60 +57,98 @@ impl Embedded {
         let Section {} = config.scheduler()?;
         Ok(Self {
             clock: Arc::new(Timestamp::now),
+            shared: Arc::default(),
         })
-    }
-
-    fn start_timer(self, dispatcher: &Dispatcher) -> Result<Timer, BackendError> {
-        let mut timer = Timer::new(self.clock);
-        let mut planner = Planner::default();
-        for job in dispatcher.jobs() {
-            if let Some(plan) = planner.plan(&job.settings)? {
-                timer.add(&job.settings.name, plan, None);
-            }
-        }
-        Ok(timer)
     }
 }
 
 impl SchedulerBackend for Embedded {
     fn validate(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError> {
-        let mut planner = Planner::default();
-        Ok(jobs
-            .iter()
-            .try_for_each(|job| planner.plan(job).map(drop))?)
+        *self.shared.graph.write() = Arc::new(check(jobs, jobs)?);
+        Ok(())
+    }
+
+    fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
+        Some(Box::new(Edits))
+    }
+
+    fn hooks(
+        &mut self,
+        dispatcher: &Dispatcher,
+    ) -> Result<Option<Arc<dyn BackendHooks>>, BackendError> {
+        Ok(Some(Arc::new(Hooks {
+            dispatcher: dispatcher.clone(),
+            executions: Executions::new(dispatcher, &self.shared),
+            shared: Arc::clone(&self.shared),
+        })))
     }
 
     async fn run(self, dispatcher: Dispatcher) -> Result<(), BackendError> {
-        let mut timer = self.start_timer(&dispatcher)?;
-        let serve = async {
-            loop {
-                deliver(timer.next().await, &dispatcher).await;
-            }
-        };
+        let engine = Engine::new(&dispatcher, self.shared, self.clock);
         tokio::select! {
             biased;
             () = dispatcher.draining() => Ok(()),
-            never = serve => never,
+            Err(error) = engine.run() => Err(error),
         }
     }
 }
 
-async fn deliver(
-    Due {
-        job, fire, next, ..
-    }: Due,
-    dispatcher: &Dispatcher,
-) {
-    if let Some(time) = fire.and_then(system_time) {
-        let trigger = Trigger::new(&*job).fire_time(time).attempt(1);
-        match dispatcher.dispatch(trigger).await {
-            Ok(_) | Err(Refused::Paused(_) | Refused::Draining) => {}
-            Err(error) => {
-                tracing::error!(job = &*job, %error, "a scheduled fire was refused")
-            }
-        }
+fn check(jobs: &[&JobSettings], changed: &[&JobSettings]) -> Result<Graph, ScheduleError> {
+    let mut planner = Planner::default();
+    for job in changed {
+        planner.plan(job)?;
     }
-    dispatcher.set_next_fire(&job, next.and_then(system_time));
+    Graph::new(jobs)
+}
+
+struct Edits;
+
+impl EditPolicy for Edits {
+    fn validate(
+        &self,
+        jobs: &[&JobSettings],
+        changed: &[&JobSettings],
+    ) -> Result<(), BackendError> {
+        Ok(check(jobs, changed).map(drop)?)
+    }
+}
+
+#[derive(Clone)]
+struct Hooks {
+    dispatcher: Dispatcher,
+    executions: Executions,
+    shared: Arc<Shared>,
+}
+
+impl BackendHooks for Hooks {
+    /// A manual trigger sets off the job's dependents, as a scheduled one does.
+    fn command(&self, command: &Command) -> Option<HookFuture<Result<Fire, Refused>>> {
+        let graph = self.shared.graph();
+        let trigger = command
+            .to_trigger()
+            .filter(|it| graph.contains(it.job_name()))?;
+        let job = trigger.job_name().to_owned();
+        let (dispatcher, mut writes) = (self.dispatcher.clone(), Writes::new());
+        let fire_time = Timestamp::try_from(trigger.time()).ok()?;
+        let trigger = (self.executions).begin(&job, fire_time, trigger, &mut writes);
+        Some(Box::pin(async move {
+            dispatcher.dispatch(trigger.writes(writes)).await
+        }))
+    }
+
+    fn routes(&self) -> axum::Router {
+        api::routes(self.clone())
+    }
+
+    fn status(&self) -> BackendStatus {
+        BackendStatus::new("embedded")
+    }
+}
+
+/// The first attempt of `job`'s fire for `time`.
+fn trigger(job: &str, time: Timestamp, cause: Cause) -> Trigger {
+    let time = system_time(time).unwrap_or(SystemTime::UNIX_EPOCH);
+    Trigger::new(job).fire_time(time).attempt(1).cause(cause)
 }
 
 /// `None` only for a time that the system's clock could never show.

@@ -3,86 +3,199 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use executor_runtime::job::RunQuery;
-use executor_runtime::{Config, Executor, Job};
+use executor_runtime::alert::Kind;
+use executor_runtime::job::{Misfire, RunQuery};
+use executor_runtime::{Config, Dispatcher, Executor, Job, RunStatus};
 use jiff::Timestamp;
+use tempfile::TempDir;
 
 use super::{Embedded, system_time};
 
 struct Bench {
     executor: Executor,
     now: Arc<Mutex<Timestamp>>,
+    dir: TempDir,
 }
 
 impl Bench {
-    async fn start(job: Job) -> Self {
-        let now = Arc::new(Mutex::new(time("2027-03-26T12:00Z")));
+    async fn start(jobs: impl IntoIterator<Item = Job>) -> Self {
+        Self::open(tempfile::tempdir().unwrap(), "2027-03-20T12:00Z", jobs).await
+    }
+
+    async fn restart(self, now: &str, jobs: impl IntoIterator<Item = Job>) -> Self {
+        self.executor.stop().await.unwrap();
+        Self::open(self.dir, now, jobs).await
+    }
+
+    async fn open(dir: TempDir, now: &str, jobs: impl IntoIterator<Item = Job>) -> Self {
+        let now = Arc::new(Mutex::new(time(now)));
         let shown = Arc::clone(&now);
         let backend = Embedded {
             clock: Arc::new(move || *shown.lock().unwrap()),
+            shared: Arc::default(),
         };
-        let mut config = Config::from_toml("zone = 'Europe/Berlin'").unwrap();
-        config.admin.listen = None;
-        config.store.in_memory = true;
-        let executor = Executor::builder(&config)
-            .job(job)
-            .backend(backend)
-            .start()
-            .await
-            .unwrap();
-        Self { executor, now }
+        let mut config = Config::from_toml("zone = 'UTC'").unwrap();
+        (config.admin.listen, config.data_dir) = (None, dir.path().into());
+        let builder = Executor::builder(&config).backend(backend);
+        let builder = jobs.into_iter().fold(builder, |all, job| all.job(job));
+        let executor = builder.start().await.unwrap();
+        Self { executor, now, dir }
     }
 
-    async fn wait_for_next_fire(&self, expected: &str) {
-        let expected = system_time(time(expected));
-        let shown = async {
-            while self.executor.dispatcher().job("nightly").unwrap().next_fire != expected {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-        };
-        tokio::time::timeout(Duration::from_secs(60), shown)
-            .await
-            .unwrap();
+    fn dispatcher(&self) -> &Dispatcher {
+        self.executor.dispatcher()
     }
 
     fn set_clock(&self, to: &str) {
         *self.now.lock().unwrap() = time(to);
     }
+
+    async fn next_fire_is(&self, expected: Option<&str>) {
+        let expected = expected.map(time).and_then(system_time);
+        eventually(|| self.dispatcher().job("nightly").unwrap().next_fire == expected).await;
+    }
+
+    /// The nightly job's fire times and statuses, oldest first.
+    fn runs(&self) -> Vec<(Timestamp, RunStatus)> {
+        let runs = self.dispatcher().runs(&RunQuery::default()).runs;
+        let runs = runs.iter().rev().filter(|run| &*run.job == "nightly");
+        runs.map(|run| (run.fire_time.try_into().unwrap(), run.status))
+            .collect()
+    }
+
+    async fn runs_are(&self, expected: &[(&str, RunStatus)]) {
+        let expected: Vec<_> = expected.iter().map(|run| (time(run.0), run.1)).collect();
+        let is_over = |runs: Vec<(_, RunStatus)>| {
+            runs.len() >= expected.len() && runs.iter().all(|run| run.1.is_final())
+        };
+        eventually(|| is_over(self.runs())).await;
+        assert_eq!(self.runs(), expected);
+    }
+
+    async fn missed_alert(&self) -> String {
+        let find = || {
+            let mut alerts = self.dispatcher().alerts().firing().into_iter();
+            alerts.find(|alert| alert.kind == Kind::Missed)
+        };
+        eventually(|| find().is_some()).await;
+        find().unwrap().summary
+    }
+
+    async fn succeed(&self, job: &str) {
+        self.executor.trigger(job).await.unwrap().wait().await;
+        eventually(|| self.dispatcher().results().pending() == 0).await;
+    }
+}
+
+async fn eventually(condition: impl Fn() -> bool) {
+    let met = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    let in_time = tokio::time::timeout(Duration::from_secs(60), met).await;
+    in_time.expect("it did not happen in time");
 }
 
 fn time(text: &str) -> Timestamp {
     text.parse().unwrap()
 }
 
+fn nightly() -> Job {
+    Job::new("nightly", || ()).cron("0 0 2 * * ?")
+}
+
 #[tokio::test]
-async fn a_paused_job_misses_its_times_and_resumes_at_the_next() {
-    let bench = Bench::start(Job::new("nightly", || ()).cron("0 30 2 * * ?")).await;
-    let dispatcher = bench.executor.dispatcher();
-    bench.wait_for_next_fire("2027-03-27T02:30+01:00").await;
+async fn a_time_that_falls_into_a_restart_fires_once() {
+    let bench = Bench::start([nightly()]).await;
+    bench.next_fire_is(Some("2027-03-21T02:00Z")).await;
+    let mut bench = bench.restart("2027-03-23T09:00Z", [nightly()]).await;
+    for _ in 0..2 {
+        bench.next_fire_is(Some("2027-03-24T02:00Z")).await;
+        bench
+            .runs_are(&[("2027-03-23T02:00Z", RunStatus::Succeeded)])
+            .await;
+        bench = bench.restart("2027-03-23T01:00Z", [nightly()]).await;
+    }
+}
 
-    dispatcher.pause("nightly").unwrap();
-    bench.set_clock("2027-03-27T02:30+01:00");
-    bench.wait_for_next_fire("2027-03-28T03:00+02:00").await;
-    dispatcher.resume("nightly").unwrap();
-    bench.set_clock("2027-03-28T09:00+02:00");
-    bench.wait_for_next_fire("2027-03-29T02:30+02:00").await;
+#[tokio::test]
+async fn what_skip_drops_is_alerted() {
+    let skipping = || [nightly().misfire(Misfire::Skip)];
+    let bench = Bench::start(skipping()).await;
+    bench.next_fire_is(Some("2027-03-21T02:00Z")).await;
+    let bench = bench.restart("2027-03-22T09:00Z", skipping()).await;
+    let summary = bench.missed_alert().await;
+    assert!(
+        summary.contains("from 2027-03-21T02:00:00Z to 2027-03-22T02:00:00Z"),
+        "{summary}"
+    );
+    bench.next_fire_is(Some("2027-03-23T02:00Z")).await;
+    assert_eq!(bench.runs(), []);
+}
 
-    let runs = dispatcher.runs(&RunQuery::default()).runs;
-    let fired: Vec<_> = runs.iter().map(|run| Some(run.fire_time)).collect();
-    assert_eq!(fired, [system_time(time("2027-03-28T03:00+02:00"))]);
-    bench.executor.stop().await.unwrap();
+#[tokio::test]
+async fn a_job_that_is_resumed_or_comes_back_has_missed_nothing() {
+    let bench = Bench::start([nightly()]).await;
+    bench.next_fire_is(Some("2027-03-21T02:00Z")).await;
+    bench.dispatcher().pause("nightly").unwrap();
+    bench.next_fire_is(None).await;
+    let bench = bench.restart("2027-03-22T09:00Z", [nightly()]).await;
+    bench.dispatcher().resume("nightly").unwrap();
+    bench.next_fire_is(Some("2027-03-23T02:00Z")).await;
+
+    let other = nightly().settings().name.clone() + "-other";
+    let bench = (bench.restart(
+        "2027-03-22T10:00Z",
+        [Job::new(&other, || ()).cron("@daily")],
+    ))
+    .await;
+    eventually(|| bench.dispatcher().job(&other).unwrap().next_fire.is_some()).await;
+    let bench = bench.restart("2027-03-25T09:00Z", [nightly()]).await;
+    bench.next_fire_is(Some("2027-03-26T02:00Z")).await;
+    assert_eq!(bench.runs(), []);
 }
 
 #[tokio::test]
 async fn a_job_s_own_zone_wins_and_its_next_fire_follows_the_clock_back() {
-    let bench = Bench::start(
-        Job::new("nightly", || ())
-            .cron("@daily")
-            .zone("Asia/Kolkata"),
-    )
-    .await;
-    bench.wait_for_next_fire("2027-03-27T00:00+05:30").await;
+    let bench = Bench::start([nightly().zone("Asia/Kolkata")]).await;
+    bench.next_fire_is(Some("2027-03-21T02:00+05:30")).await;
     bench.set_clock("2026-03-26T12:00Z");
-    bench.wait_for_next_fire("2026-03-27T00:00+05:30").await;
-    bench.executor.stop().await.unwrap();
+    bench.next_fire_is(Some("2026-03-27T02:00+05:30")).await;
+}
+
+#[tokio::test]
+async fn a_gated_time_waits_for_its_parents_across_a_restart_and_not_past_its_limit() {
+    let jobs = || {
+        let gated = nightly()
+            .after(["a", "b"])
+            .wait_limit(Duration::from_secs(3600));
+        [gated, Job::new("a", || ()), Job::new("b", || ())]
+    };
+    let bench = Bench::start(jobs()).await;
+    bench.next_fire_is(Some("2027-03-21T02:00Z")).await;
+    bench.succeed("a").await;
+    bench.set_clock("2027-03-21T02:00Z");
+    bench.next_fire_is(Some("2027-03-22T02:00Z")).await;
+    let bench = bench.restart("2027-03-21T02:30Z", jobs()).await;
+    assert_eq!(bench.runs(), []);
+    bench.succeed("b").await;
+    let first = ("2027-03-21T02:00Z", RunStatus::Succeeded);
+    bench.runs_are(&[first]).await;
+
+    bench.succeed("b").await;
+    bench.set_clock("2027-03-22T02:00Z");
+    bench.next_fire_is(Some("2027-03-23T02:00Z")).await;
+    let bench = bench.restart("2027-03-22T03:00Z", jobs()).await;
+    let summary = bench.missed_alert().await;
+    assert!(summary.ends_with("no new success of `a`"), "{summary}");
+    let second = ("2027-03-22T02:00Z", RunStatus::Skipped);
+    bench.runs_are(&[first, second]).await;
+
+    bench.succeed("a").await;
+    bench.succeed("b").await;
+    assert_eq!(bench.runs().len(), 2);
+    bench.set_clock("2027-03-23T02:00Z");
+    let third = ("2027-03-23T02:00Z", RunStatus::Succeeded);
+    bench.runs_are(&[first, second, third]).await;
 }

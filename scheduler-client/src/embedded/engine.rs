@@ -1,0 +1,202 @@
+//! Keeps the timer in step with the jobs, and fires them.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use executor_runtime::alert::{Condition, Kind};
+use executor_runtime::job::{
+    BackendError, Cause, Dispatcher, JobChange, JobInfo, Records, Refused, Results, Trigger, Writes,
+};
+use jiff::Timestamp;
+
+use super::executions::Executions;
+use super::gates::Gates;
+use super::ledger::{Ledger, patiently};
+use super::{Shared, system_time, trigger};
+use crate::schedule::{Clock, Due, Graph, Place, Planner, Timer};
+
+/// So many jobs or results are dealt with between two turns for the admin port.
+pub(super) const BATCH: usize = 128;
+
+/// An error is one that waiting does not cure, such as a record that cannot be read. It stops the executor.
+pub(super) type Handled = Result<(), BackendError>;
+
+pub(super) struct Engine {
+    pub(super) dispatcher: Dispatcher,
+    pub(super) ledger: Ledger,
+    pub(super) clock: Clock,
+    pub(super) timer: Timer,
+    pub(super) results: Results,
+    pub(super) places: Records,
+    pub(super) gates: Gates,
+    pub(super) executions: Executions,
+    /// How many executions each job has finished since its old ones were last deleted.
+    pub(super) unswept: HashMap<String, usize>,
+    pub(super) graph: Arc<Graph>,
+    shared: Arc<Shared>,
+}
+
+impl Engine {
+    pub(super) fn new(dispatcher: &Dispatcher, shared: Arc<Shared>, clock: Clock) -> Self {
+        Self {
+            dispatcher: dispatcher.clone(),
+            ledger: Ledger(dispatcher.clone()),
+            timer: Timer::new(Arc::clone(&clock)),
+            clock,
+            results: dispatcher.results(),
+            places: dispatcher.records("embedded.places"),
+            gates: Gates::new(dispatcher),
+            executions: Executions::new(dispatcher, &shared),
+            unswept: HashMap::new(),
+            graph: shared.graph(),
+            shared,
+        }
+    }
+
+    pub(super) async fn run(mut self) -> Result<Infallible, BackendError> {
+        let mut changes = self.dispatcher.job_changes();
+        self.load().await?;
+        loop {
+            tokio::select! {
+                due = self.timer.next() => self.fire(due).await?,
+                runs = self.results.next(BATCH) => self.follow(runs).await?,
+                job = self.gates.next_deadline(&self.clock) => self.deadline_came(&job).await?,
+                changes = changes.next() => self.apply(changes).await?,
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn load(&mut self) -> Handled {
+        let places = patiently(|| self.places.scan::<Place>("")).await?;
+        let mut places: HashMap<_, _> = places.into_iter().collect();
+        let mut planner = Planner::default();
+        for JobInfo { settings, .. } in (self.dispatcher.jobs().iter()).filter(|job| !job.paused) {
+            if let Some(plan) = planner.plan(settings)? {
+                let place = places.remove(&settings.name);
+                self.timer.add(&settings.name, plan, place);
+            }
+        }
+        let mut writes = Writes::new();
+        for job in places.keys() {
+            writes.delete(&self.places, job);
+        }
+        self.ledger.write(&writes).await?;
+        self.gates.load().await?;
+        self.read_graph().await
+    }
+
+    async fn apply(&mut self, changes: Vec<JobChange>) -> Handled {
+        let mut touches_graph = false;
+        for JobChange { name, now, .. } in changes {
+            let has_parents = |job: &JobInfo| !job.settings.after.is_empty();
+            touches_graph |= self.graph.contains(&name) || now.as_ref().is_some_and(has_parents);
+            let place = self.timer.remove(&name);
+            self.reschedule(&name, place).await?;
+        }
+        if touches_graph {
+            self.read_graph().await?;
+        }
+        Ok(())
+    }
+
+    /// A job that is paused keeps no place, so it has missed nothing when it is resumed.
+    async fn reschedule(&mut self, name: &str, place: Option<Place>) -> Handled {
+        let job = self.dispatcher.job(name).ok().filter(|job| !job.paused);
+        let plan = job.map(|job| Planner::default().plan(&job.settings));
+        match plan.transpose()?.flatten() {
+            Some(plan) => self.timer.add(name, plan, place),
+            None => {
+                self.timer.remove(name);
+                self.dispatcher.set_next_fire(name, None);
+                (self.ledger.write(Writes::new().delete(&self.places, name))).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_graph(&mut self) -> Handled {
+        let jobs = self.dispatcher.jobs();
+        let settings: Vec<_> = jobs.iter().map(|job| &*job.settings).collect();
+        match Graph::new(&settings) {
+            Ok(graph) => self.graph = Arc::new(graph),
+            // Edits are checked as a whole but applied job by job, so the rest of this one is coming.
+            Err(error) => tracing::debug!(%error, "keeping the earlier graph"),
+        }
+        drop(jobs);
+        *self.shared.graph.write() = Arc::clone(&self.graph);
+        let sweep = patiently(|| self.executions.sweep_outside(&self.graph)).await?;
+        self.ledger.write(&sweep).await?;
+        self.review_gates().await
+    }
+
+    /// Deals with `first` and with whatever else is due already.
+    async fn fire(&mut self, first: Due) -> Handled {
+        let more = std::iter::from_fn(|| self.timer.try_next());
+        let batch: Vec<_> = std::iter::once(first).chain(more).take(BATCH).collect();
+        let (mut triggers, mut held, mut moved) = (Vec::new(), Vec::new(), Writes::new());
+        for due in &batch {
+            let mut own = Writes::new();
+            if let Some(place) = &due.place {
+                let writes = if due.fire.is_some() {
+                    &mut own
+                } else {
+                    &mut moved
+                };
+                writes.put(&self.places, &due.job, place);
+            }
+            if let Some(times) = due.missed {
+                self.report_missed(&due.job, times);
+            }
+            match due.fire {
+                Some(time) if self.graph.is_gated(&due.job) => held.push((due, time, own)),
+                Some(time) => triggers.push((&due.job, self.own_fire(&due.job, time, own))),
+                None => {}
+            }
+        }
+        // In this order, because the places in `moved` may be older than those that come with fires.
+        self.ledger.write(&moved).await?;
+        let refusals = self.ledger.dispatch_all(triggers).await;
+        for Due { job, next, .. } in &batch {
+            (self.dispatcher).set_next_fire(job, next.and_then(system_time));
+        }
+        for (due, time, writes) in held {
+            self.time_came(&due.job, time, due.next, writes).await?;
+        }
+        for (job, refusal) in refusals {
+            log_refusal(job, &refusal);
+            self.reschedule(job, None).await?;
+        }
+        Ok(())
+    }
+
+    /// The trigger for one of `job`'s own times. It begins an execution if anything waits for its end.
+    pub(super) fn own_fire(&self, job: &str, time: Timestamp, mut writes: Writes) -> Trigger {
+        let mut trigger = trigger(job, time, Cause::Schedule);
+        let has_delay = || self.timer.plan(job).and_then(|plan| plan.delay()).is_some();
+        if self.graph.contains(job) || has_delay() {
+            trigger = self.executions.begin(job, time, trigger, &mut writes);
+        }
+        trigger.writes(writes)
+    }
+
+    fn report_missed(&self, job: &str, (first, last): (Timestamp, Timestamp)) {
+        let times = match first == last {
+            true => format!("its time {first}"),
+            false => format!("its times from {first} to {last}"),
+        };
+        let summary = format!("job `{job}` skipped {times}, as the executor was down or held up");
+        let advice =
+            "Trigger it with that fire time to make up for it, or set misfire = \"fire-once\".";
+        let missed = Condition::new(Kind::Missed, summary).rule("misfire");
+        (self.dispatcher.alerts()).event(missed.job(job).advice(advice));
+    }
+}
+
+/// A job may be paused or removed just as it fires.
+pub(super) fn log_refusal(job: &str, refusal: &Refused) {
+    if !matches!(refusal, Refused::Paused(_) | Refused::UnknownJob(_)) {
+        tracing::error!(job, error = %refusal, "a scheduled fire was refused");
+    }
+}
