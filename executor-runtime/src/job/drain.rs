@@ -46,6 +46,10 @@ impl Dispatcher {
     /// Refuses triggers and hands back the runs that have not started.
     pub(crate) fn stop_admitting(&self) {
         if self.0.draining.set(()).is_ok() {
+            if self.0.duties.get().is_some_and(|duties| duties.reruns) {
+                // They keep their ids, by which their owners may yet cancel them.
+                let _one_offs = self.0.lanes.lock().set_aside_one_offs();
+            }
             // Newest first, so that none of them goes to the pool in place of the one before.
             self.unended().iter().rev().for_each(|run| run.hand_back());
         }

@@ -112,6 +112,13 @@ impl Lanes {
         Some((self.enter(&run, true), run))
     }
 
+    /// Lets go of the runs that were triggered for a later time. The store keeps them as they are.
+    pub(super) fn set_aside_one_offs(&mut self) -> Vec<Arc<LiveRun>> {
+        let one_offs = self.delayed.extract_if(.., |_, run| run.is_one_off());
+        let one_offs = one_offs.filter_map(|(_, run)| self.runs.remove(&run.id));
+        one_offs.collect()
+    }
+
     pub(super) fn next_due(&self) -> Option<SystemTime> {
         self.delayed.first_key_value()?.0.0
     }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::live::LiveRun;
 use super::process::Role;
 use super::{Command, Dispatcher, Fire, JobContext, Refused};
 use crate::interrupt;
@@ -11,7 +12,8 @@ impl Dispatcher {
     ///
     /// The runs are stored before this returns, and stay `queued` until then, also across restarts. They
     /// start however late that makes them, and wait for their shard's earlier run where a scheduled fire
-    /// would be skipped. [`cancel`](Self::cancel) calls one off.
+    /// would be skipped. [`cancel`](Self::cancel) calls one off. A stop of the executor leaves them queued, so
+    /// [`Fire::wait`] then never returns.
     ///
     /// It is refused under a backend that runs interrupted shards again itself, as a restart would lose it.
     pub async fn trigger_at(
@@ -38,6 +40,13 @@ impl Dispatcher {
         let too_long = || Refused::Invalid("the delay is too long".to_owned());
         let time = SystemTime::now().checked_add(delay).ok_or_else(too_long)?;
         self.trigger_at(job, params, time).await
+    }
+}
+
+impl LiveRun {
+    /// Whether its `not_before` is the time it was triggered for, and not the end of a backoff.
+    pub(super) fn is_one_off(&self) -> bool {
+        self.not_before == Some(self.fire_time)
     }
 }
 

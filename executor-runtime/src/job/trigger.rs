@@ -323,7 +323,8 @@ impl RunHandle {
         self.0.snapshot()
     }
 
-    /// Waits for the run's final status. Every run gets one before the executor has stopped.
+    /// Waits for the run's final status. Every run gets one before the executor has stopped, unless it is
+    /// waiting for [a later time](super::Dispatcher::trigger_at).
     pub async fn wait(&self) -> Run {
         self.0.ended.wait().await;
         self.snapshot()

@@ -51,7 +51,7 @@ struct GateView {
 #[derive(Serialize)]
 struct ExecutionPage {
     items: Vec<ExecutionView>,
-    next_cursor: Option<String>,
+    next_cursor: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -126,7 +126,7 @@ async fn list(
         found.sort_unstable_by(|a, b| b.0.cmp(&a.0));
         found.truncate(limit + 1);
     }
-    let next_cursor = (found.len() > limit).then(|| found[limit - 1].0.id.to_string());
+    let next_cursor = (found.len() > limit).then(|| found[limit - 1].0.id);
     let has_job = |steps: &[Step]| job.is_none_or(|job| steps.iter().any(|step| step.job == job));
     let items = (found.iter().take(limit))
         .filter(|(_, execution)| has_job(execution.steps()))

@@ -87,8 +87,8 @@ impl SchedulerBackend for Embedded {
         let engine = Engine::new(&dispatcher, self.shared, self.clock);
         tokio::select! {
             biased;
-            () = dispatcher.draining() => Ok(()),
             Err(error) = engine.run() => Err(error),
+            () = dispatcher.draining() => Ok(()),
         }
     }
 }

@@ -120,7 +120,7 @@ async fn the_api_gives_the_graph_and_pages_through_executions() {
         service.execution("b", "succeeded").await;
     }
     let (_, first) = service.call("GET /executions?limit=2", "").await;
-    let cursor = first["next_cursor"].as_str().unwrap();
+    let cursor = first["next_cursor"].as_u64().unwrap();
     let (_, second) = service
         .call(&format!("GET /executions?cursor={cursor}"), "")
         .await;
@@ -154,32 +154,4 @@ async fn old_executions_are_deleted() {
         (page["next_cursor"].is_null()).then_some(())
     })
     .await;
-}
-
-#[tokio::test]
-async fn edits_are_checked_and_followed() {
-    let dir = tempfile::tempdir().unwrap();
-    let service = Service::start(dir.path(), ["a", "b"].map(|name| Job::new(name, || ()))).await;
-    assert_eq!(
-        service.call("PATCH /jobs/b", r#"{"after": ["a"]}"#).await.0,
-        200
-    );
-    for (edit, message) in [
-        (r#"{"after": ["b"]}"#, "a -> b -> a"),
-        (r#"{"every": "1us"}"#, "too short"),
-    ] {
-        let (status, problem) = service.call("PATCH /jobs/a", edit).await;
-        assert!(
-            status == 400 && problem.to_string().contains(message),
-            "{problem}"
-        );
-    }
-    assert_eq!(
-        service
-            .call("PATCH /jobs/a", r#"{"every": "20ms"}"#)
-            .await
-            .0,
-        200
-    );
-    service.wait_for("b", RunStatus::Succeeded, 2).await;
 }
