@@ -4,6 +4,7 @@
 //! routes in its own router, or take just the [`Metrics`].
 
 mod access;
+mod alerts;
 mod cron;
 mod extract;
 mod jobs;
@@ -20,13 +21,14 @@ use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
-use axum::routing::{any, get, post};
+use axum::routing::{any, delete, get, post};
 use axum::{Json, Router};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 
 use self::access::{Access, Place};
+pub(crate) use self::alerts::restore_silences;
 pub use self::extract::{Path, Query};
 pub use self::metrics::Metrics;
 pub use self::problem::Problem;
@@ -154,6 +156,14 @@ fn api() -> (Router<Admin>, Vec<String>) {
         ("POST", "runs/{run}/release", post(runs::release)),
         ("POST", "runs/{run}/rerun", post(runs::rerun)),
         ("GET", "backend", get(backend)),
+        ("GET", "alerts", get(alerts::list)),
+        ("GET", "alerts/history", get(alerts::history)),
+        (
+            "GET, POST",
+            "silences",
+            get(alerts::silences).post(alerts::silence),
+        ),
+        ("DELETE", "silences/{silence}", delete(alerts::unsilence)),
         ("GET", "cron", get(cron::preview)),
     ];
     let mut router = Router::new();

@@ -11,6 +11,7 @@ use super::Admin;
 use super::extract::{Body, Path};
 use super::problem::Problem;
 use super::reply::{Items, Reply};
+use crate::alert::Sizing;
 use crate::config::PoolConfig;
 use crate::interrupt::Reason;
 use crate::pool::{Activity, Histogram, Outcome, Pool, Settings, Stats, TaskInfo};
@@ -33,6 +34,7 @@ pub(super) struct PoolView {
     #[serde(flatten)]
     settings: PoolConfig,
     stats: StatsView,
+    sizing: Sizing,
 }
 
 #[derive(Serialize)]
@@ -84,7 +86,7 @@ pub(super) async fn list(State(admin): State<Admin>) -> Json<Items<PoolView>> {
             .dispatcher()
             .pools()
             .iter()
-            .map(|pool| PoolView::new(pool, pool.settings()))
+            .map(|pool| PoolView::new(&admin, pool, pool.settings()))
             .collect(),
     )
 }
@@ -94,7 +96,7 @@ pub(super) async fn show(
     Path(path): Path<PoolPath>,
 ) -> Reply<PoolView> {
     let pool = find(&admin, &path.pool)?;
-    Ok(Json(PoolView::new(&pool, pool.settings())))
+    Ok(Json(PoolView::new(&admin, &pool, pool.settings())))
 }
 
 pub(super) async fn tune(
@@ -119,7 +121,7 @@ pub(super) async fn tune(
         ?settings,
         "a pool was tuned over the admin API"
     );
-    Ok(Json(PoolView::new(&pool, settings)))
+    Ok(Json(PoolView::new(&admin, &pool, settings)))
 }
 
 pub(super) async fn tasks(
@@ -154,11 +156,12 @@ fn find(admin: &Admin, name: &str) -> Result<Pool, Problem> {
 }
 
 impl PoolView {
-    fn new(pool: &Pool, settings: Settings) -> Self {
+    fn new(admin: &Admin, pool: &Pool, settings: Settings) -> Self {
         Self {
             name: pool.name().to_owned(),
             settings: settings.into(),
             stats: pool.stats().into(),
+            sizing: admin.dispatcher().alerts().sizing(pool),
         }
     }
 }

@@ -294,10 +294,23 @@ impl Config {
     /// `EXECUTOR_JOBS__DAILY_REPORT__CRON` reaches a handler called `daily-report`.
     pub(crate) fn adopt_names(&mut self, pools: &[&str], jobs: &[&str]) -> Result<(), ConfigError> {
         let tree = Arc::make_mut(&mut self.tree);
-        let named_by_jobs = self.jobs.values().filter_map(|job| job.pool.as_deref());
+        let named_by_jobs: Vec<_> = self
+            .jobs
+            .values()
+            .flat_map(|job| job.pool.clone())
+            .collect();
+        let named_by_jobs = named_by_jobs.iter().map(String::as_str);
         let pools: Vec<_> = named_by_jobs.chain(pools.iter().copied()).collect();
         adopt(tree, "pools", &mut self.pools, &pools)?;
-        adopt(tree, "jobs", &mut self.jobs, jobs)
+        adopt(tree, "jobs", &mut self.jobs, jobs)?;
+        let Some(alerts) = tree.table_mut().get_mut("alerts") else {
+            return Ok(());
+        };
+        let pools: Vec<_> = self.pools.keys().map(String::as_str).chain(pools).collect();
+        adopt(alerts, "pools", &mut self.alerts.pools, &pools)?;
+        let configured = self.jobs.keys().map(String::as_str);
+        let jobs: Vec<_> = configured.chain(jobs.iter().copied()).collect();
+        adopt(alerts, "jobs", &mut self.alerts.jobs, &jobs)
     }
 
     fn node(&self, key: &[&str]) -> Option<&Node> {

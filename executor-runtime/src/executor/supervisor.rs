@@ -33,6 +33,7 @@ impl Supervisor {
 
     async fn spawn(mut self) -> Result<Executor, ExecutorError> {
         self.dispatcher.alerts().configure(&self.config.alerts);
+        admin::restore_silences(&self.dispatcher);
         (self.dispatcher.start_alerts(&self.config))
             .map_err(|error| ExecutorError::system("start the alerts' threads", error))?;
         if let Some(backend) = &mut self.backend {

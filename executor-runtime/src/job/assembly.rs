@@ -1,7 +1,7 @@
 //! Puts jobs and pools together from code and config, and checks them.
 
 use std::any::type_name;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -81,11 +81,34 @@ impl Parts {
                 .map_err(|fault| blame(&job, fault, config))?;
             catalog.install(job).map_err(ConfigError::new)?;
         }
+        catalog.check_alert_names(config)?;
         Ok(catalog)
     }
 }
 
 impl Catalog {
+    /// Refuses alert rules for a pool or job that neither the code nor `config` has, as they would do nothing.
+    pub(crate) fn check_alert_names(&self, config: &Config) -> Result<(), ConfigError> {
+        let pools = config
+            .pools
+            .keys()
+            .map(String::as_str)
+            .chain([DEFAULT_POOL]);
+        let pools: BTreeSet<_> = pools.chain(self.pools.declared_names()).collect();
+        let jobs = config.jobs.keys().map(String::as_str);
+        let jobs: BTreeSet<_> = jobs.chain(self.handler_names()).collect();
+        for (section, what, rules, known) in [
+            ("pools", "pool", &config.alerts.pools, pools),
+            ("jobs", "job", &config.alerts.jobs, jobs),
+        ] {
+            if let Some(name) = rules.keys().find(|name| !known.contains(name.as_str())) {
+                let unknown = UnknownName::new(what, name, known.into_iter());
+                return Err(config.error_at(&["alerts", section, name], unknown));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn handler_names(&self) -> impl Iterator<Item = &str> {
         self.handlers.keys().map(|name| &**name)
     }

@@ -1,8 +1,5 @@
 //! The one way in for triggers and commands, and the one way out for runs, logs and statistics.
 
-#[path = "alerts/mod.rs"]
-mod alerts;
-
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
@@ -11,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, SetOnce};
 
-use self::alerts::Outcomes;
+use super::alerts::Outcomes;
 use super::catalog::{Catalog, JobEntry};
 use super::lanes::Lanes;
 use super::live::LiveRun;

@@ -5,6 +5,7 @@
 //! [`Handler`].
 
 mod admit;
+mod alerts;
 mod argument;
 mod assembly;
 mod backend;

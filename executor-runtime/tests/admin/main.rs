@@ -2,6 +2,7 @@
 #![cfg(feature = "executor")]
 
 mod access;
+mod alerts;
 mod cron;
 mod errors;
 mod guest;

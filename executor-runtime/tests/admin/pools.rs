@@ -10,7 +10,7 @@ async fn settings(client: Client) -> Value {
     let mut pool = client.get("pools/default").await;
     pool.as_object_mut()
         .unwrap()
-        .retain(|key, _| key != "name" && key != "stats");
+        .retain(|key, _| !["name", "stats", "sizing"].contains(&key.as_str()));
     pool
 }
 

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use executor_runtime::Config;
 use executor_runtime::alert::{Depth, Kind, Rules};
 use executor_runtime::config::RulesConfig;
+use executor_runtime::{Config, Executor, Job};
 
 #[test]
 fn overrides_are_laid_over_the_rules_for_everything() {
@@ -57,4 +57,35 @@ fn the_manual_has_every_key_and_what_is_written_reads_back() {
     }
     let config = Config::from_yaml(&format!("alerts: {written}")).unwrap();
     assert_eq!(config.alerts.rule_set().defaults, Rules::default());
+}
+
+async fn start(mut config: Config) -> Result<Executor, String> {
+    (config.admin.listen, config.store.in_memory) = (None, true);
+    let builder = Executor::builder(&config).job(Job::new("night-run", || ()));
+    builder.start().await.map_err(|error| error.to_string())
+}
+
+#[tokio::test]
+async fn rules_for_an_unknown_pool_or_job_are_refused_with_the_nearest_name() {
+    for (section, meant) in [
+        ("pools.defualt", "default"),
+        ("jobs.night-rnu", "night-run"),
+    ] {
+        let config = Config::from_toml(&format!("[alerts.{section}]\nfailures = 2")).unwrap();
+        let error = start(config).await.unwrap_err();
+        assert!(
+            error.starts_with(&format!("line 1: alerts.{section}")) && error.contains(meant),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_environment_reaches_the_rules_of_a_job_that_only_the_code_names() {
+    let variables = [("EXECUTOR_ALERTS__JOBS__NIGHT_RUN__FAILURES", "3")];
+    let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
+    std::fs::write(&file, "app = 'billing'").unwrap();
+    let config = Config::load_with_env(file.path(), variables).unwrap();
+    let rules = start(config).await.unwrap().dispatcher().alerts().rules();
+    assert_eq!(rules.jobs["night-run"].failures, Some(3));
 }

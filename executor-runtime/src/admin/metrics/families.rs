@@ -46,7 +46,7 @@ pub(super) struct PoolState {
     pub(super) stats: Stats,
 }
 
-const fn family<T>(name: &'static str, help: &'static str, read: Read<T>) -> Family<T> {
+pub(super) const fn family<T>(name: &'static str, help: &'static str, read: Read<T>) -> Family<T> {
     Family { name, help, read }
 }
 

@@ -1,5 +1,6 @@
 //! Metrics, read from the pools' and jobs' own counters when someone asks.
 
+mod alerts;
 mod families;
 mod recorder;
 mod text;
@@ -75,6 +76,7 @@ impl Metrics {
             .collect();
         // Prometheus keeps the label `job` for itself.
         write_all(sink, families::JOB, "job_name", &jobs).await;
+        alerts::write(sink, &self.dispatcher.alerts().totals()).await;
     }
 }
 
@@ -105,6 +107,7 @@ trait Sink {
     );
 }
 
+/// An empty `label` is for the executor as a whole.
 async fn write_all<T>(
     sink: &mut impl Sink,
     families: &[Family<T>],
@@ -137,13 +140,14 @@ fn write<T>(
     bounds: &mut Vec<String>,
 ) {
     let name = family.name;
+    let alone = &[owner][..usize::from(!owner.0.is_empty())];
     match family.read {
         Read::Gauge(read) => {
             if let Some(value) = read(subject) {
-                sink.sample(name, "", &[owner], Value::Measure(value));
+                sink.sample(name, "", alone, Value::Measure(value));
             }
         }
-        Read::Counter(read) => sink.sample(name, "", &[owner], Value::Count(read(subject))),
+        Read::Counter(read) => sink.sample(name, "", alone, Value::Count(read(subject))),
         Read::Counters(label, read) => {
             for (value, count) in read(subject) {
                 sink.sample(name, "", &[owner, (label, value)], Value::Count(count));

@@ -44,9 +44,10 @@ impl Sink for Text {
             }
             text.push('"');
         }
+        text.extend(labels.first().map(|_| '}'));
         let _ = match value {
-            Value::Count(count) => writeln!(text, "}} {count}"),
-            Value::Measure(measure) => writeln!(text, "}} {measure}"),
+            Value::Count(count) => writeln!(text, " {count}"),
+            Value::Measure(measure) => writeln!(text, " {measure}"),
         };
     }
 }

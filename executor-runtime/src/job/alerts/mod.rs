@@ -14,11 +14,11 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 pub(super) use self::outcomes::Outcomes;
+use super::Dispatcher;
+use super::catalog::JobEntry;
+use super::dispatcher::Core;
 use crate::alert::{Alerts, Key, Kind, Pass, Source};
 use crate::config::Config;
-use crate::job::Dispatcher;
-use crate::job::catalog::JobEntry;
-use crate::job::dispatcher::Core;
 use crate::pool::Pool;
 
 struct Watch {
