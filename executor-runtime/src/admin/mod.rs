@@ -5,6 +5,7 @@
 
 mod access;
 mod alerts;
+mod channels;
 mod cron;
 mod extract;
 mod jobs;
@@ -164,6 +165,8 @@ fn api() -> (Router<Admin>, Vec<String>) {
             get(alerts::silences).post(alerts::silence),
         ),
         ("DELETE", "silences/{silence}", delete(alerts::unsilence)),
+        ("GET", "alerts/channels", get(channels::list)),
+        ("POST", "alerts/test", post(channels::test)),
         ("GET", "cron", get(cron::preview)),
     ];
     let mut router = Router::new();

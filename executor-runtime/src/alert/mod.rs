@@ -7,6 +7,8 @@
 //! callback has a thread of its own, and so does the log.
 
 mod book;
+#[cfg(feature = "executor")]
+pub mod channels;
 mod check;
 mod condition;
 mod cpu;

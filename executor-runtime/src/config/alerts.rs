@@ -44,6 +44,9 @@ macro_rules! sections {
             /// What alerts call this copy of the service; by default the host's name. It is read at start.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub instance: Option<String>,
+            /// Where alerts are sent. They hold secrets, and so are never written out.
+            #[serde(skip_serializing)]
+            pub channels: Vec<super::ChannelConfig>,
             /// Overrides by pool.
             pub pools: BTreeMap<String, RulesConfig>,
             /// Overrides by job.

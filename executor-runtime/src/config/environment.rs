@@ -30,7 +30,11 @@ pub(super) fn overlay(
         })
         .collect();
     // A whole table comes before its keys, whatever order the system lists them in.
-    ours.sort();
+    // Padding puts a list's item 2 before its item 10.
+    ours.sort_by_cached_key(|(path, name, _)| {
+        let padded: Vec<_> = path.iter().map(|part| format!("{part:>4}")).collect();
+        (padded, name.clone())
+    });
     for (path, name, value) in ours {
         let origin = Origin::Environment(name.into());
         let text = value
@@ -70,14 +74,11 @@ fn set(node: &mut Node, path: &[String], text: &str, origin: &Origin) -> Result<
         *node = Node::new(value, origin.clone());
         return Ok(());
     };
+    if matches!(node.value, Value::Blank) && segment == "0" && !rest.is_empty() {
+        node.value = Value::List(Vec::new());
+    }
     if let Value::List(items) = &mut node.value {
-        let item = segment
-            .parse()
-            .ok()
-            .and_then(|index: usize| items.get_mut(index));
-        let item =
-            item.ok_or_else(|| ConfigError::new(format_args!("the list has no item {segment}")))?;
-        return set(item, rest, text, origin);
+        return set(item(items, segment, origin)?, rest, text, origin);
     }
     if node.text().is_some() {
         return Err(ConfigError::new(format_args!(
@@ -93,6 +94,24 @@ fn set(node: &mut Node, path: &[String], text: &str, origin: &Origin) -> Result<
         .entry(key)
         .or_insert_with(|| Node::new(Value::Blank, origin.clone()));
     set(child, rest, text, origin)
+}
+
+/// The item that has this position or `name`. The position after the last adds one.
+fn item<'a>(
+    items: &'a mut Vec<Node>,
+    segment: &str,
+    origin: &Origin,
+) -> Result<&'a mut Node, ConfigError> {
+    let names = || items.iter().map(|item| item.child("name")?.text());
+    let named = spelt_like(segment, names().flatten())?;
+    let position = named.and_then(|named| names().position(|name| name == Some(named)));
+    let position = position.or(segment.parse().ok());
+    if position == Some(items.len()) {
+        items.push(Node::new(Value::Blank, origin.clone()));
+    }
+    position
+        .and_then(|position| items.get_mut(position))
+        .ok_or_else(|| ConfigError::new(format_args!("the list has no item {segment}")))
 }
 
 /// The one of `names` that part of a variable's name stands for.

@@ -5,6 +5,7 @@
 
 mod admin;
 mod alerts;
+mod channels;
 mod environment;
 mod error;
 mod job;
@@ -31,6 +32,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub use self::admin::AdminConfig;
 pub use self::alerts::{AlertsConfig, RulesConfig};
+pub use self::channels::{ChannelConfig, ChannelKind};
 pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub(crate) use self::job::params;
@@ -220,6 +222,7 @@ impl Config {
             .check()
             .map_err(|(key, message)| self.error_at(&["store", key], message))?;
         self.check_alerts()?;
+        self.check_channels()?;
         for (name, pool) in &self.pools {
             pool.check()
                 .map_err(|(key, message)| self.error_at(&["pools", name, key], message))?;

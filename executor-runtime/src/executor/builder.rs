@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::supervisor::Supervisor;
 use super::{Executor, ExecutorError, signals};
+use crate::alert::channels::{Channel, OwnChannels};
 use crate::config::Config;
 use crate::job::process::{self, Role};
 use crate::job::{AnyBackend, Dispatcher, Job, Parts, SchedulerBackend};
@@ -20,6 +21,7 @@ pub struct ExecutorBuilder {
     declared_jobs: bool,
     allows_processes: bool,
     backend: Option<AnyBackend>,
+    channels: OwnChannels,
 }
 
 impl ExecutorBuilder {
@@ -30,6 +32,7 @@ impl ExecutorBuilder {
             declared_jobs: true,
             allows_processes: false,
             backend: None,
+            channels: Vec::new(),
         }
     }
 
@@ -61,6 +64,13 @@ impl ExecutorBuilder {
     /// Sets what triggers the jobs. Without a backend they run only when triggered by hand.
     pub fn backend(mut self, backend: impl SchedulerBackend) -> Self {
         self.backend = Some(AnyBackend::new(backend));
+        self
+    }
+
+    /// Sends alerts to `channel` as well. It gets all of them, unless the config has a channel of this name
+    /// with `kind = "custom"` and a route.
+    pub fn alert_channel(mut self, name: impl Into<String>, channel: impl Channel) -> Self {
+        self.channels.push((name.into(), Arc::new(channel)));
         self
     }
 
@@ -140,6 +150,7 @@ impl ExecutorBuilder {
         );
         let store = Store::open(&self.config.data_dir, &self.config.store)?;
         Ok(Supervisor {
+            channels: self.channels,
             dispatcher: Dispatcher::new(catalog, store),
             backend: self.backend,
             config: self.config,

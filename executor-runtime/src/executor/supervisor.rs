@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{Executor, ExecutorError};
 use crate::admin::{self, Admin};
+use crate::alert::channels::OwnChannels;
 use crate::config::Config;
 use crate::job::{AnyBackend, BackendError, Dispatcher, NoHooks, SchedulerBackend};
 use crate::net::Port;
@@ -22,6 +23,7 @@ const REPORT_LIMIT: Duration = Duration::from_secs(3);
 pub(super) struct Supervisor {
     pub(super) dispatcher: Dispatcher,
     pub(super) backend: Option<AnyBackend>,
+    pub(super) channels: OwnChannels,
     pub(super) config: Config,
 }
 
@@ -36,6 +38,10 @@ impl Supervisor {
         admin::restore_silences(&self.dispatcher);
         (self.dispatcher.start_alerts(&self.config))
             .map_err(|error| ExecutorError::system("start the alerts' threads", error))?;
+        let channels = self.dispatcher.channels();
+        channels.adopt(std::mem::take(&mut self.channels));
+        (channels.start(self.dispatcher.plan_channels(&self.config)?))
+            .map_err(|error| ExecutorError::system("start the alert channels' threads", error))?;
         if let Some(backend) = &mut self.backend {
             let hooks = (backend.hooks(&self.dispatcher))
                 .map_err(|error| ExecutorError::Backend(error.into()))?;
@@ -95,6 +101,7 @@ impl Supervisor {
         let for_alerts = (left() / 10).min(REPORT_LIMIT);
         (dispatcher.finish_pools(left().saturating_sub(for_alerts))).await;
         dispatcher.finish_alerts(left().min(REPORT_LIMIT)).await;
+        dispatcher.channels().close(left()).await;
         tracing::info!("the executor has stopped");
         match result {
             Ok(result) => flatten(result).map_err(|error| ExecutorError::Backend(error.into())),

@@ -14,6 +14,7 @@ use super::lanes::Lanes;
 use super::live::LiveRun;
 use super::{BackendHooks, Duties, JobSettings, JobStats, Refused, UnknownName};
 use crate::alert::Alerts;
+use crate::alert::channels::Channels;
 use crate::pool::Pool;
 use crate::store::Store;
 
@@ -30,6 +31,7 @@ pub(super) struct Core {
     pub(super) catalog: Catalog,
     pub(super) store: Store,
     pub(super) alerts: Alerts,
+    pub(super) channels: Channels,
     pub(super) outcomes: Outcomes,
     /// Held from the check of a trigger until its runs are in their lanes, so that it is checked against all
     /// earlier ones, and lanes are in the order of the store.
@@ -67,10 +69,12 @@ pub struct JobInfo {
 
 impl Dispatcher {
     pub(crate) fn new(catalog: Catalog, store: Store) -> Self {
+        let alerts = Alerts::unstarted();
         Self(Arc::new(Core {
             catalog,
             store,
-            alerts: Alerts::unstarted(),
+            channels: Channels::new(alerts.clone()),
+            alerts,
             outcomes: Outcomes::default(),
             admitting: Mutex::default(),
             stalled: Mutex::default(),

@@ -1,6 +1,7 @@
 //! Metrics, read from the pools' and jobs' own counters when someone asks.
 
 mod alerts;
+mod channels;
 mod families;
 mod recorder;
 mod text;
@@ -77,6 +78,13 @@ impl Metrics {
         // Prometheus keeps the label `job` for itself.
         write_all(sink, families::JOB, "job_name", &jobs).await;
         alerts::write(sink, &self.dispatcher.alerts().totals()).await;
+
+        let channels = self.dispatcher.channels().statuses();
+        let channels: Vec<_> = channels
+            .iter()
+            .map(|each| (each.name.as_str(), each))
+            .collect();
+        write_all(sink, channels::FAMILIES, "channel", &channels).await;
     }
 }
 

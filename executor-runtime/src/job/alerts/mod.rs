@@ -3,6 +3,7 @@
 //! A pass looks only at jobs whose runs have lately gone wrong, at live runs, and now and then at every
 //! job's next fire time, so a job that is well costs next to nothing.
 
+mod channels;
 mod live;
 mod outcomes;
 mod schedule;

@@ -1,0 +1,116 @@
+//! `[[alerts.channels]]` from files, the environment and a reload.
+
+use executor_runtime::Config;
+use executor_runtime::config::ChannelKind;
+
+use crate::support::{Service, channel};
+
+#[tokio::test]
+async fn a_mistake_is_refused_with_its_key_and_without_the_url() {
+    let url = "http://127.0.0.1/HUSH";
+    let twice = channel("slack", url, "name = 'ops'").repeat(2);
+    for (toml, expected) in [
+        (
+            channel("slak", url, ""),
+            "0.kind: unknown choice \"slak\"; did you mean `slack`?",
+        ),
+        (
+            "[[alerts.channels]]\nkind = 'slack'".into(),
+            "0.url: must be set",
+        ),
+        (
+            channel("slack", "hooks.example/HUSH", ""),
+            ":8: alerts.channels.0.url: is not a URL",
+        ),
+        (
+            channel("slack", "http://[HUSH", ""),
+            "0.url: is not a valid URL",
+        ),
+        (
+            channel("wecom", url, "secret = 'HUSH'"),
+            "0.secret: is only for kind `webhook`",
+        ),
+        (
+            channel("dingtalk", url, "secret = ' '"),
+            "0.secret: is empty",
+        ),
+        (
+            channel("webhook", url, "headers.'a b' = 'HUSH'"),
+            "0.headers: has a key",
+        ),
+        (channel("slack", url, "mention = '<!all>'"), "0.mention:"),
+        (
+            channel("slack", url, "per_minute = 0"),
+            "0.per_minute: must be 1 to",
+        ),
+        (
+            channel("slack", url, "timeout = '0s'"),
+            "0.timeout: must be more than 0",
+        ),
+        (
+            channel("slack", url, "jobs = '*-eu'"),
+            "0.jobs: \"*-eu\" may have `*` only at its end",
+        ),
+        (
+            channel("slack", url, "pools = 'defalt'"),
+            "0.pools: there is no pool `defalt`",
+        ),
+        (
+            channel("alertmanager", url, "labels.a-b = 'c'"),
+            "0.labels:",
+        ),
+        (
+            "[[alerts.channels]]\nkind = 'custom'\nname = 'pager'".into(),
+            "0.name: no channel of this name",
+        ),
+        (twice, "1.name: another channel is called `ops`"),
+    ] {
+        let error = Service::with(&toml, |builder| builder)
+            .await
+            .err()
+            .expect(&toml);
+        assert!(
+            error.contains(expected) && !error.contains("HUSH"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn the_environment_completes_a_channel_by_name_or_number_and_adds_whole_ones() {
+    let dir = tempfile::tempdir().unwrap();
+    let load = |toml, variables: &[(&str, &str)]| {
+        let named = |(key, value): &(_, _)| (format!("EXECUTOR_ALERTS__CHANNELS__{key}"), *value);
+        Config::load_with_env(Service::write(&dir, toml), variables.iter().map(named))
+    };
+    let file = "[[alerts.channels]]\nkind = 'Lark'\nname = 'on-call'";
+    let whole = [("1__KIND", "we-com"), ("1__URL", "http://127.0.0.1/b")];
+    let config = load(
+        file,
+        &[
+            ("ON_CALL__URL", "http://127.0.0.1/a\n"),
+            ("0__SECRET", "s"),
+            whole[0],
+            whole[1],
+        ],
+    );
+    let channels = config.unwrap().alerts.channels;
+    assert_eq!(
+        channels[0].url.as_ref().unwrap().expose(),
+        "http://127.0.0.1/a"
+    );
+    assert_eq!(channels[0].secret.as_ref().unwrap().expose(), "s");
+    assert_eq!(
+        [channels[0].kind, channels[1].kind],
+        [ChannelKind::Feishu, ChannelKind::WeCom]
+    );
+
+    let alone = load(
+        "",
+        &[("0__KIND", "slack"), ("0__URL", "http://127.0.0.1/c")],
+    )
+    .unwrap();
+    assert_eq!(alone.alerts.channels[0].kind, ChannelKind::Slack);
+    let error = load(file, &[("OFF_CALL__URL", "http://127.0.0.1/a")]).unwrap_err();
+    assert!(error.to_string().contains("no item OFF_CALL"), "{error}");
+}
