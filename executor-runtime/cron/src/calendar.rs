@@ -18,6 +18,11 @@ impl Bits {
         self.0 |= 1 << value;
     }
 
+    /// Inserts `first` to `last`, both included.
+    pub(crate) fn insert_range(&mut self, first: u32, last: u32) {
+        self.0 |= Self::between(first as i8, last as i8).0;
+    }
+
     /// The members from `first` on, in order.
     fn starting_at(self, first: i8) -> impl Iterator<Item = i8> {
         let mut rest = self.0 & (u64::MAX << first);

@@ -117,9 +117,12 @@ impl Reader {
     }
 
     pub(crate) fn years(&mut self, text: &str) -> Result<Box<[Progression]>, ParseError> {
-        self.read(&YEAR, text, |reader, text| match text {
-            "*" => Ok(Box::default()),
-            _ => Ok(reader.list(&YEAR, text)?.into()),
+        self.read(&YEAR, text, |reader, text| {
+            let mut years = Vec::new();
+            if text != "*" {
+                reader.list(&YEAR, text, |item| years.push(item))?;
+            }
+            Ok(years.into())
         })
     }
 
@@ -178,7 +181,10 @@ impl Reader {
     ) -> Result<T, ParseError> {
         let label = |problem: &str| format!("{} {text:?}: {problem}", field.name);
         let earlier = self.warnings.len();
-        let result = read(self, &text.to_ascii_uppercase());
+        let result = match text.bytes().any(|byte| byte.is_ascii_lowercase()) {
+            true => read(self, &text.to_ascii_uppercase()),
+            false => read(self, text),
+        };
         for warning in &mut self.warnings[earlier..] {
             *warning = label(warning);
         }
@@ -210,26 +216,31 @@ impl Reader {
     /// The values that `text` lists, renumbered so that the field's lowest is `base`.
     fn bits(&mut self, field: &Field, text: &str, base: u32) -> Result<Bits, Problem> {
         let mut bits = Bits::default();
-        for value in self
-            .list(field, text)?
-            .into_iter()
-            .flat_map(Progression::values)
-        {
-            bits.insert(base + field.position(value));
-        }
+        self.list(field, text, |item| {
+            let (first, last) = (field.position(item.first), field.position(item.last));
+            if item.step == 1 && last.checked_sub(first) == Some(item.last - item.first) {
+                return bits.insert_range(base + first, base + last);
+            }
+            for value in item.values() {
+                bits.insert(base + field.position(value));
+            }
+        })?;
         Ok(bits)
     }
 
-    fn list(&mut self, field: &Field, text: &str) -> Result<Vec<Progression>, Problem> {
+    /// Gives each item of a list to `take`.
+    fn list(
+        &mut self,
+        field: &Field,
+        text: &str,
+        mut take: impl FnMut(Progression),
+    ) -> Result<(), Problem> {
         // Quartz lets a stray comma pass.
-        let items = text.split(',').filter(|item| !item.is_empty());
-        let list: Vec<_> = items
-            .map(|item| self.item(field, item))
-            .collect::<Result<_, _>>()?;
-        if list.is_empty() {
+        let mut items = text.split(',').filter(|item| !item.is_empty()).peekable();
+        if items.peek().is_none() {
             return Err(format!("the list is empty; write {}", field.valid_values()));
         }
-        Ok(list)
+        items.try_for_each(|item| self.item(field, item).map(&mut take))
     }
 
     /// One of `*`, `a` or `a-b`, with or without a step.
