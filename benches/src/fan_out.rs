@@ -28,7 +28,8 @@ pub(crate) fn measure(rounds: u16, capacity: usize) -> Result<String> {
 
 /// The whole run is timed, from setting up its dispatcher to its final status.
 fn ours(capacity: usize) -> Result<f64> {
-    let Ours(pool) = Ours::start(WORKERS, capacity)?;
+    let ours = Ours::start(WORKERS, capacity)?;
+    let pool = &ours.0;
     timed(|subtasks| {
         let name = pool.name().to_owned();
         let handler = move |ctx: JobContext| -> Result<()> {

@@ -26,7 +26,7 @@ fn idle_cpu() -> Result<String> {
     thread::sleep(Duration::from_secs(1));
     let used = (process_cpu()? - before).as_micros();
     Ok(format!(
-        "- With 64 idle workers the process used {used} µs of CPU in one second."
+        "- With 64 idle workers, alert rules and a snapshot of the statistics, the process used {used} µs of CPU in one second."
     ))
 }
 

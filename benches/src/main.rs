@@ -9,6 +9,7 @@ mod duel;
 mod fan_out;
 mod footprint;
 mod jdk;
+mod observed;
 mod pools;
 mod report;
 mod shapes;

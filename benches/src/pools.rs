@@ -8,6 +8,8 @@ use anyhow::Result;
 use executor_runtime::Pool;
 use executor_runtime::pool::Rejection;
 
+use crate::observed::Observed;
+
 /// Far enough away that no task meets it.
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -53,7 +55,7 @@ fn submit_then_join<H>(
     handles.into_iter().map(join).sum()
 }
 
-pub(crate) struct Ours(pub(crate) Pool);
+pub(crate) struct Ours(pub(crate) Pool, Observed);
 
 impl TimedPool for Ours {
     fn start(workers: usize, capacity: usize) -> Result<Self> {
@@ -65,7 +67,8 @@ impl TimedPool for Ours {
             .build()?;
         // The peers start all their threads too.
         pool.prestart();
-        Ok(Self(pool))
+        let observed = Observed::new(&pool);
+        Ok(Self(pool, observed))
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, fmt, fs, io, thread};
 
 use super::book::{Book, Now};
@@ -13,8 +13,8 @@ use super::{Alert, Condition, MAX_SILENCES, RuleSet, Silence, SilenceError, Tota
 
 /// Evaluates rules, keeps each alert's lifecycle, and tells `tracing` and its subscribers.
 ///
-/// Clones are handles to the same one. No method waits for a callback or does I/O, so all can be called
-/// from async code.
+/// Clones are handles to the same one. Only [`flush`](Self::flush) waits for a callback, so the rest can
+/// be called from async code.
 #[derive(Clone)]
 pub struct Alerts(pub(super) Arc<Engine>);
 
@@ -154,6 +154,25 @@ impl Alerts {
         silences.extract_if(.., |silence| silence.id == id).count() > 0
     }
 
+    /// Evaluates the rules now, and blocks until every callback has returned from its last message. `false`
+    /// if that takes longer than `limit`. A program that is about to exit calls it while it still has its pools.
+    pub fn flush(&self, limit: Duration) -> bool {
+        let began = Instant::now();
+        self.0.evaluate(Now::read());
+        while !self.is_delivered() {
+            if began.elapsed() >= limit {
+                return false;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+
+    fn is_delivered(&self) -> bool {
+        let book = self.0.book.lock();
+        book.outlet.subscribers.iter().all(Subscriber::is_idle)
+    }
+
     /// Has the rules evaluated now.
     pub(crate) fn hurry(&self) {
         self.0.book.lock().is_hurried = true;
@@ -172,9 +191,8 @@ impl Alerts {
 
     /// Whether the last evaluation is over and every callback has returned from its last message.
     pub(crate) fn is_flushed(&self) -> bool {
-        let book = self.0.book.lock();
-        *self.0.phase.lock() == Phase::Closed
-            && book.outlet.subscribers.iter().all(Subscriber::is_idle)
+        let is_closed = *self.0.phase.lock() == Phase::Closed;
+        is_closed && self.is_delivered()
     }
 }
 

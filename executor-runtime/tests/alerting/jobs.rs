@@ -9,10 +9,15 @@ use crate::support::{Gate, Inbox, MOMENT};
 
 /// `toml` goes on from inside `[alerts]`.
 async fn start(toml: &str, job: Job) -> (Executor, Inbox, TempDir) {
+    start_with(toml, job, |_| {}).await
+}
+
+async fn start_with(toml: &str, job: Job, adjust: fn(&mut Config)) -> (Executor, Inbox, TempDir) {
     let mut config =
         Config::from_toml(&format!("[alerts]\nresolve_after = '250ms'\n{toml}")).unwrap();
     let (inbox, directory) = (Inbox::default(), TempDir::new().unwrap());
     (config.admin.listen, config.data_dir) = (None, directory.path().into());
+    adjust(&mut config);
     let executor = Executor::builder(&config).job(job).start().await.unwrap();
     executor
         .dispatcher()
@@ -156,4 +161,46 @@ async fn a_fan_out_that_keeps_its_queue_full_makes_no_alert() {
     );
     executor.stop().await.unwrap();
     assert_eq!(inbox.told(), []);
+}
+
+#[tokio::test]
+async fn a_run_that_a_drain_cuts_off_is_a_failure_only_if_it_is_not_run_again() {
+    for (interrupted, told) in [("rerun", &[][..]), ("fail", &[(Kind::Failure, Firing)])] {
+        let started = Gate::default();
+        let signal = started.clone();
+        let job = Job::new("job", move || {
+            signal.set(true);
+            interrupt::sleep(Duration::from_secs(60))
+        });
+        let toml = format!("[jobs.job]\ninterrupted = '{interrupted}'");
+        let (executor, inbox, _data) =
+            start_with(&toml, job, |config| config.drain = 8 * MOMENT).await;
+        executor.trigger("job").await.unwrap();
+        started.waiter()();
+        executor.stop().await.unwrap();
+        assert_eq!(inbox.told(), told, "{interrupted}");
+    }
+}
+
+#[tokio::test]
+async fn a_failure_is_told_once_its_retries_are_spent() {
+    let toml = "[jobs.job]\nretries = 2\nretry_backoff = '1ms'";
+    let (executor, inbox, _data) = start(toml, fallible()).await;
+    run(&executor, "still no ledger").await;
+    let alert = inbox.first(Kind::Failure, Firing);
+    let last = executor
+        .dispatcher()
+        .run(alert.tasks[0].run.unwrap())
+        .unwrap();
+    assert_eq!((alert.count, last.tries.retries), (1, 2));
+}
+
+#[tokio::test]
+async fn a_pools_rules_do_not_hide_the_failures_of_its_jobs() {
+    let (executor, inbox, _data) = start("pools.default.disable = ['failure']", fallible()).await;
+    run(&executor, "no such ledger").await;
+    assert_eq!(
+        inbox.first(Kind::Failure, Firing).job.as_deref(),
+        Some("job")
+    );
 }

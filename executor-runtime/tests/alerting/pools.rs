@@ -162,3 +162,14 @@ fn watching_does_not_keep_a_pool_open() {
     drop(pool);
     ended.waiter()();
 }
+
+#[test]
+fn a_flush_delivers_what_has_just_happened() {
+    let (pool, alerts, inbox) = watched(10);
+    pool.submit(|| panic!("last words"))
+        .unwrap()
+        .join()
+        .unwrap_err();
+    assert!(alerts.flush(Duration::from_secs(60)));
+    assert_eq!(inbox.told(), [(Kind::Failure, Firing)]);
+}
