@@ -29,7 +29,11 @@ mod executor;
 #[cfg(feature = "executor")]
 mod store;
 #[cfg(feature = "executor")]
+mod tuning;
+#[cfg(feature = "executor")]
 pub use executor::{Executor, ExecutorBuilder, ExecutorError};
+#[cfg(feature = "executor")]
+pub use tuning::{CentreError, ConfigCentre};
 #[cfg(feature = "executor")]
 pub mod admin;
 #[cfg(feature = "executor")]

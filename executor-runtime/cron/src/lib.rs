@@ -24,6 +24,7 @@ mod calendar;
 mod dates;
 mod duration;
 mod field;
+mod limits;
 mod parse;
 mod zone;
 
@@ -34,6 +35,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use crate::calendar::Calendar;
 pub use crate::dates::{Days, Moment, end_of_day};
 pub use crate::duration::parse_duration;
+pub use crate::limits::{MAX_NAME_BYTES, MAX_SHARDS, is_job_name};
 
 /// A parsed cron expression. It is cheap to clone and displays as it was written.
 #[derive(Clone)]

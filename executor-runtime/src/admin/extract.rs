@@ -59,6 +59,18 @@ pub(super) struct Body<T>(pub(super) T);
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let Object(fields) = Object::from_request(request, state).await?;
+        Ok(Self(config::from_json(fields.into())?))
+    }
+}
+
+/// A [`Body`] whose fields have not been read.
+pub(super) struct Object(pub(super) Map<String, Json>);
+
+impl<S: Send + Sync> FromRequest<S> for Object {
+    type Rejection = Problem;
+
     async fn from_request(mut request: Request, state: &S) -> Result<Self, Problem> {
         DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
         let bytes = tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state))
@@ -89,6 +101,6 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
                 )
             })?,
         };
-        Ok(Self(config::from_json(fields.into())?))
+        Ok(Self(fields))
     }
 }

@@ -1,21 +1,25 @@
-//! `/api/v1/jobs`: listing, triggering and pausing.
+//! `/api/v1/jobs`: listing, creating, editing, triggering and pausing.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
-use super::extract::{Body, Path};
+use super::extract::{Body, Path, Query};
 use super::problem::Problem;
-use super::reply::{Items, Reply, Time, spell};
+use super::reply::{Reply, Time, within};
 use super::runs::{Started, parse_time, started};
-use crate::config::{self, Interrupted, Isolation, Misfire, Overlap};
-use crate::job::kinds::Kind;
-use crate::job::{Command, JobInfo};
-use crate::store::RunStatus;
+use super::tuning::{Change, SettingsView, Tagged, TaggedReply};
+use crate::config;
+use crate::job::{Command, JobInfo, JobStats, section};
+use crate::store::{RunStatus, clip};
+use crate::tuning::{Edit, Subject, Values};
+
+/// How much of its parameters a job shows in a list.
+const LISTED_PARAMS_BYTES: usize = 1024;
 
 #[derive(Deserialize)]
 pub(super) struct JobPath {
@@ -29,61 +33,164 @@ pub(super) struct TriggerBody {
     fire_time: Option<String>,
 }
 
+#[derive(Deserialize)]
+pub(super) struct JobQuery {
+    /// Part of the name, in any letter case.
+    search: Option<String>,
+    handler: Option<String>,
+    pool: Option<String>,
+    paused: Option<bool>,
+    /// The last statuses wanted, with commas between them.
+    status: Option<String>,
+    cursor: Option<String>,
+    limit: Option<usize>,
+}
+
 #[derive(Serialize)]
-pub(super) struct JobView {
+pub(super) struct JobPage {
+    items: Vec<JobView<Values>>,
+    /// How many jobs match, on all pages.
+    total: usize,
+    next_cursor: Option<String>,
+}
+
+/// A job. In a list its settings come without their origins.
+#[derive(Serialize)]
+pub(super) struct JobView<S = SettingsView> {
     name: String,
-    handler: String,
-    kind: Kind,
-    cron: Option<String>,
-    every: Option<String>,
-    delay: Option<String>,
-    at: Option<String>,
-    start: Option<String>,
-    end: Option<String>,
-    exclude: Vec<String>,
-    jitter: Option<String>,
-    after: Vec<String>,
-    wait_limit: Option<String>,
-    zone: Option<String>,
-    shards: u32,
-    shard_params: Vec<String>,
-    params: String,
-    pool: String,
-    timeout: Option<String>,
-    overlap: Overlap,
-    misfire: Misfire,
-    retries: u32,
-    retry_backoff: String,
-    retry_max_backoff: String,
-    retry_jitter: f64,
-    interrupted: Interrupted,
-    isolation: Isolation,
+    #[serde(flatten)]
+    settings: S,
+    schedule_owner: Option<String>,
     paused: bool,
     next_fire: Option<Time>,
     last_status: Option<RunStatus>,
     last_success: Option<Time>,
+    /// The statuses of the runs that ended last, newest first.
+    recent: Vec<RunStatus>,
     runs: BTreeMap<&'static str, u64>,
 }
 
-pub(super) async fn list(State(admin): State<Admin>) -> Json<Items<JobView>> {
-    Json(
-        admin
-            .dispatcher()
-            .jobs()
-            .into_iter()
-            .map(JobView::from)
-            .collect(),
-    )
+pub(super) async fn list(
+    State(admin): State<Admin>,
+    Query(query): Query<JobQuery>,
+) -> Reply<JobPage> {
+    let limit = within("limit", query.limit.unwrap_or(1_000), 1..=10_000)?;
+    let statuses = query.status.iter().flat_map(|statuses| statuses.split(','));
+    let statuses = config::from_json::<Vec<RunStatus>>(statuses.collect())
+        .map_err(|error| Problem::bad_field("status", error.message()))?;
+    let search = query.search.map(|part| part.to_lowercase());
+    let wanted = |job: &JobInfo| {
+        let settings = &job.settings;
+        query
+            .handler
+            .as_ref()
+            .is_none_or(|handler| *handler == settings.handler)
+            && query
+                .pool
+                .as_ref()
+                .is_none_or(|pool| *pool == settings.pool)
+            && query.paused.is_none_or(|paused| paused == job.paused)
+            && (statuses.is_empty()
+                || job
+                    .stats
+                    .last_status
+                    .is_some_and(|last| statuses.contains(&last)))
+            && search
+                .as_ref()
+                .is_none_or(|part| settings.name.to_lowercase().contains(part))
+    };
+    let mut page = JobPage {
+        items: Vec::new(),
+        total: 0,
+        next_cursor: None,
+    };
+    for job in admin.dispatcher().catalog().infos() {
+        // The timer shares this thread.
+        tokio::task::coop::consume_budget().await;
+        if !wanted(&job) {
+            continue;
+        }
+        page.total += 1;
+        if page.items.len() == limit {
+            page.next_cursor
+                .get_or_insert_with(|| page.items[limit - 1].name.clone());
+        } else if query.cursor.as_ref() < Some(&job.settings.name) {
+            let mut settings = section::shown(&job.settings);
+            settings["params"] = clip(job.settings.params.clone(), LISTED_PARAMS_BYTES).into();
+            page.items.push(JobView::new(
+                &admin,
+                job.settings.name.clone(),
+                Some(job),
+                settings,
+            ));
+        }
+    }
+    Ok(Json(page))
 }
 
-pub(super) async fn show(State(admin): State<Admin>, Path(path): Path<JobPath>) -> Reply<JobView> {
-    Ok(Json(
+pub(super) async fn show(
+    State(admin): State<Admin>,
+    Path(JobPath { job }): Path<JobPath>,
+) -> TaggedReply<JobView> {
+    admin
+        .show_settings(Subject::Job(job.clone()), view(&admin, job))
+        .await
+}
+
+pub(super) async fn create(
+    State(admin): State<Admin>,
+    mut change: Change,
+) -> Result<(StatusCode, Tagged<JobView>), Problem> {
+    let Some(serde_json::Value::String(job)) = change.values.remove("name") else {
+        return Err(Problem::bad_field("name", "must be set, as text"));
+    };
+    let status = if change.terms.dry_run {
+        StatusCode::OK
+    } else {
+        StatusCode::CREATED
+    };
+    let edit = (
+        Edit::Create(std::mem::take(&mut change.values)),
+        change.terms_alone()?,
+    );
+    Ok((
+        status,
         admin
-            .dispatcher()
-            .job(&path.job)
-            .map_err(Problem::not_found)?
-            .into(),
+            .change_settings(Subject::Job(job.clone()), edit, view(&admin, job))
+            .await?,
     ))
+}
+
+pub(super) async fn tune(
+    State(admin): State<Admin>,
+    Path(JobPath { job }): Path<JobPath>,
+    change: Change,
+) -> TaggedReply<JobView> {
+    admin
+        .change_settings(Subject::Job(job.clone()), change.patch(), view(&admin, job))
+        .await
+}
+
+pub(super) async fn reset(
+    State(admin): State<Admin>,
+    Path(JobPath { job }): Path<JobPath>,
+    change: Change,
+) -> TaggedReply<JobView> {
+    let edit = change.dropping(Edit::ResetAll)?;
+    admin
+        .change_settings(Subject::Job(job.clone()), edit, view(&admin, job))
+        .await
+}
+
+pub(super) async fn remove(
+    State(admin): State<Admin>,
+    Path(JobPath { job }): Path<JobPath>,
+    change: Change,
+) -> TaggedReply<JobView> {
+    let edit = change.dropping(Edit::Remove)?;
+    admin
+        .change_settings(Subject::Job(job.clone()), edit, view(&admin, job))
+        .await
 }
 
 pub(super) async fn trigger(
@@ -99,56 +206,42 @@ pub(super) async fn trigger(
     Ok(started(&admin.dispatcher().command(command).await?))
 }
 
-pub(super) async fn pause(admin: State<Admin>, path: Path<JobPath>) -> Reply<JobView> {
+pub(super) async fn pause(admin: State<Admin>, path: Path<JobPath>) -> TaggedReply<JobView> {
     let job = path.0.job.clone();
     admin.dispatcher().command(Command::Pause { job }).await?;
     show(admin, path).await
 }
 
-pub(super) async fn resume(admin: State<Admin>, path: Path<JobPath>) -> Reply<JobView> {
+pub(super) async fn resume(admin: State<Admin>, path: Path<JobPath>) -> TaggedReply<JobView> {
     let job = path.0.job.clone();
     admin.dispatcher().command(Command::Resume { job }).await?;
     show(admin, path).await
 }
 
-impl From<JobInfo> for JobView {
-    fn from(job: JobInfo) -> Self {
-        let settings = Arc::unwrap_or_clone(job.settings);
-        let timing = settings.timing();
+fn view(admin: &Admin, name: String) -> impl FnOnce(SettingsView) -> JobView {
+    move |settings| {
+        // There is none in a dry run of its creation.
+        let job = admin.dispatcher().job(&name).ok();
+        JobView::new(admin, name, job, settings)
+    }
+}
+
+impl<S> JobView<S> {
+    fn new(admin: &Admin, name: String, job: Option<JobInfo>, settings: S) -> Self {
+        let (paused, next_fire, stats): (_, _, JobStats) = job
+            .map(|job| (job.paused, job.next_fire, job.stats))
+            .unwrap_or_default();
         Self {
-            name: settings.name,
-            handler: settings.handler,
-            kind: settings.kind,
-            cron: timing.cron,
-            every: timing.every.map(spell),
-            delay: timing.delay.map(spell),
-            at: timing.at,
-            start: settings.start,
-            end: settings.end,
-            exclude: settings.exclude,
-            jitter: settings.jitter.map(spell),
-            after: settings.after,
-            wait_limit: settings.wait_limit.map(spell),
-            zone: settings.zone,
-            shards: settings.shards,
-            shard_params: settings.shard_params,
-            params: settings.params,
-            pool: settings.pool,
-            timeout: settings.timeout.map(spell),
-            overlap: settings.overlap,
-            misfire: settings.misfire,
-            retries: settings.retry.retries,
-            retry_backoff: spell(settings.retry.backoff),
-            retry_max_backoff: spell(settings.retry.max_backoff),
-            retry_jitter: settings.retry.jitter,
-            interrupted: settings.retry.interrupted,
-            isolation: settings.isolation,
-            paused: job.paused,
-            next_fire: job.next_fire.map(Time),
-            last_status: job.stats.last_status,
-            last_success: job.stats.last_success.map(Time),
+            name,
+            settings,
+            schedule_owner: admin.dispatcher().schedule_owner().map(str::to_owned),
+            paused,
+            next_fire: next_fire.map(Time),
+            last_status: stats.last_status,
+            last_success: stats.last_success.map(Time),
+            recent: stats.recent().collect(),
             runs: RunStatus::ALL
-                .map(|status| (status.as_str(), job.stats.count(status)))
+                .map(|status| (status.as_str(), stats.count(status)))
                 .into(),
         }
     }

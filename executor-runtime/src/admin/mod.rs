@@ -5,6 +5,7 @@
 
 mod access;
 mod alerts;
+mod audit;
 mod channels;
 mod cron;
 mod extract;
@@ -14,6 +15,7 @@ mod pools;
 mod problem;
 mod reply;
 mod runs;
+mod tuning;
 
 use std::io;
 use std::sync::Arc;
@@ -38,6 +40,7 @@ use crate::job::{BackendStatus, Dispatcher};
 use crate::net::Port;
 
 pub(crate) const MAX_CONNECTIONS: usize = 128;
+use crate::tuning::Tuner;
 
 /// What every route works with.
 #[derive(Clone, Debug)]
@@ -46,18 +49,20 @@ pub(crate) struct Admin(Arc<Context>);
 #[derive(Debug)]
 struct Context {
     dispatcher: Dispatcher,
+    tuner: Tuner,
     config: AdminConfig,
     app: String,
     zone: Option<String>,
 }
 
 impl Admin {
-    pub(crate) fn new(dispatcher: Dispatcher, config: &Config) -> Self {
+    pub(crate) fn new(dispatcher: Dispatcher, tuner: Tuner, config: &Config) -> Self {
         let Config {
             admin, app, zone, ..
         } = config;
         Self(Arc::new(Context {
             dispatcher,
+            tuner,
             config: admin.clone(),
             app: app.clone(),
             zone: zone.clone(),
@@ -132,6 +137,7 @@ impl Admin {
 
 /// The API's routes, and a line about each for the index.
 fn api() -> (Router<Admin>, Vec<String>) {
+    let rules = get(tuning::show_rules).patch(tuning::tune_rules);
     let routes = [
         ("GET", "pools", get(pools::list)),
         (
@@ -139,14 +145,20 @@ fn api() -> (Router<Admin>, Vec<String>) {
             "pools/{pool}",
             get(pools::show).patch(pools::tune),
         ),
+        ("DELETE", "pools/{pool}/overrides", delete(pools::reset)),
         ("GET", "pools/{pool}/tasks", get(pools::tasks)),
         (
             "POST",
             "pools/{pool}/tasks/{task}/cancel",
             post(pools::cancel_task),
         ),
-        ("GET", "jobs", get(jobs::list)),
-        ("GET", "jobs/{job}", get(jobs::show)),
+        ("GET, POST", "jobs", get(jobs::list).post(jobs::create)),
+        (
+            "GET, PATCH, DELETE",
+            "jobs/{job}",
+            get(jobs::show).patch(jobs::tune).delete(jobs::remove),
+        ),
+        ("DELETE", "jobs/{job}/overrides", delete(jobs::reset)),
         ("POST", "jobs/{job}/trigger", post(jobs::trigger)),
         ("POST", "jobs/{job}/pause", post(jobs::pause)),
         ("POST", "jobs/{job}/resume", post(jobs::resume)),
@@ -167,6 +179,28 @@ fn api() -> (Router<Admin>, Vec<String>) {
         ("DELETE", "silences/{silence}", delete(alerts::unsilence)),
         ("GET", "alerts/channels", get(channels::list)),
         ("POST", "alerts/test", post(channels::test)),
+        ("GET, PATCH", "alerts/rules", rules.clone()),
+        (
+            "DELETE",
+            "alerts/rules/overrides",
+            delete(tuning::reset_rules),
+        ),
+        ("GET, PATCH", "alerts/rules/pools/{pool}", rules.clone()),
+        (
+            "DELETE",
+            "alerts/rules/pools/{pool}/overrides",
+            delete(tuning::reset_rules),
+        ),
+        ("GET, PATCH", "alerts/rules/jobs/{job}", rules.clone()),
+        (
+            "DELETE",
+            "alerts/rules/jobs/{job}/overrides",
+            delete(tuning::reset_rules),
+        ),
+        ("GET", "config", get(tuning::config)),
+        ("GET", "audit", get(audit::list)),
+        ("GET", "audit/{entry}", get(audit::show)),
+        ("POST", "audit/{entry}/revert", post(audit::revert)),
         ("GET", "cron", get(cron::preview)),
     ];
     let mut router = Router::new();

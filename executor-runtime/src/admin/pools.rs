@@ -8,14 +8,15 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
-use super::extract::{Body, Path};
+use super::extract::Path;
 use super::problem::Problem;
 use super::reply::{Items, Reply};
+use super::tuning::{Change, SettingsView, TaggedReply};
 use crate::alert::Sizing;
-use crate::config::PoolConfig;
 use crate::interrupt::Reason;
-use crate::pool::{Activity, Histogram, Outcome, Pool, Settings, Stats, TaskInfo};
+use crate::pool::{Activity, Histogram, Outcome, Pool, Stats, TaskInfo};
 use crate::store::Progress;
+use crate::tuning::{Edit, Subject, Terms};
 
 #[derive(Deserialize)]
 pub(super) struct PoolPath {
@@ -32,7 +33,7 @@ pub(super) struct TaskPath {
 pub(super) struct PoolView {
     name: String,
     #[serde(flatten)]
-    settings: PoolConfig,
+    settings: SettingsView,
     stats: StatsView,
     sizing: Sizing,
 }
@@ -81,47 +82,56 @@ pub(super) struct TaskView {
 }
 
 pub(super) async fn list(State(admin): State<Admin>) -> Json<Items<PoolView>> {
-    Json(
-        admin
-            .dispatcher()
-            .pools()
-            .iter()
-            .map(|pool| PoolView::new(&admin, pool, pool.settings()))
-            .collect(),
-    )
+    let mut views = Vec::new();
+    for pool in admin.dispatcher().pools() {
+        let subject = Subject::Pool(pool.name().to_owned());
+        // A reload may have just removed it.
+        if let Ok(snapshot) = admin.0.tuner.show(subject.clone()).await {
+            views.push(PoolView::new(
+                &admin,
+                &pool,
+                SettingsView::new(&subject, snapshot),
+            ));
+        }
+    }
+    Json(views.into_iter().collect())
 }
 
 pub(super) async fn show(
     State(admin): State<Admin>,
     Path(path): Path<PoolPath>,
-) -> Reply<PoolView> {
+) -> TaggedReply<PoolView> {
     let pool = find(&admin, &path.pool)?;
-    Ok(Json(PoolView::new(&admin, &pool, pool.settings())))
+    admin
+        .show_settings(Subject::Pool(path.pool), |settings| {
+            PoolView::new(&admin, &pool, settings)
+        })
+        .await
 }
 
 pub(super) async fn tune(
     State(admin): State<Admin>,
     Path(path): Path<PoolPath>,
-    Body(change): Body<PoolConfig>,
-) -> Reply<PoolView> {
-    let pool = find(&admin, &path.pool)?;
-    let settings = pool
-        .tune(|settings| change.apply_exactly(settings))
-        .map_err(|error| {
-            // The pool blames core for being above max, even when it is max that was lowered.
-            let field = match error.field() {
-                "core_threads" if change.core_threads.is_none() => "max_threads",
-                "keep_alive" if change.keep_alive.is_none() => "core_timeout",
-                field => field,
-            };
-            Problem::new(StatusCode::BAD_REQUEST, error).about(field)
-        })?;
-    tracing::info!(
-        pool = pool.name(),
-        ?settings,
-        "a pool was tuned over the admin API"
-    );
-    Ok(Json(PoolView::new(&admin, &pool, settings)))
+    change: Change,
+) -> TaggedReply<PoolView> {
+    edit(&admin, path, change.patch()).await
+}
+
+pub(super) async fn reset(
+    State(admin): State<Admin>,
+    Path(path): Path<PoolPath>,
+    change: Change,
+) -> TaggedReply<PoolView> {
+    edit(&admin, path, change.dropping(Edit::ResetAll)?).await
+}
+
+async fn edit(admin: &Admin, path: PoolPath, edit: (Edit, Terms)) -> TaggedReply<PoolView> {
+    let pool = find(admin, &path.pool)?;
+    admin
+        .change_settings(Subject::Pool(path.pool), edit, |settings| {
+            PoolView::new(admin, &pool, settings)
+        })
+        .await
 }
 
 pub(super) async fn tasks(
@@ -156,10 +166,10 @@ fn find(admin: &Admin, name: &str) -> Result<Pool, Problem> {
 }
 
 impl PoolView {
-    fn new(admin: &Admin, pool: &Pool, settings: Settings) -> Self {
+    fn new(admin: &Admin, pool: &Pool, settings: SettingsView) -> Self {
         Self {
             name: pool.name().to_owned(),
-            settings: settings.into(),
+            settings,
             stats: pool.stats().into(),
             sizing: admin.dispatcher().alerts().sizing(pool),
         }

@@ -1,7 +1,7 @@
 //! Shapes that several replies share.
 
 use std::ops::RangeInclusive;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use axum::Json;
 use jiff::Timestamp;
@@ -35,14 +35,6 @@ impl Serialize for Time {
             // RFC 3339 ends with the year 9999.
             Err(_) => serializer.serialize_none(),
         }
-    }
-}
-
-/// A setting's duration, as the configuration would spell it.
-pub(super) fn spell(duration: Duration) -> String {
-    match duration {
-        Duration::MAX => "none".to_owned(),
-        duration => humantime::format_duration(duration).to_string(),
     }
 }
 

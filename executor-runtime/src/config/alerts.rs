@@ -150,7 +150,7 @@ impl Config {
 }
 
 impl RulesConfig {
-    fn check(&self) -> Result<(), Fault> {
+    pub(crate) fn check(&self) -> Result<(), Fault> {
         let mut rules = Rules::default();
         self.apply(&mut rules);
         let share = match rules.backlog_depth {

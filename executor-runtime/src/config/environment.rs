@@ -9,7 +9,15 @@ use super::tree::{Node, Value, fold};
 
 const PREFIX: &str = "EXECUTOR_";
 const TOP_LEVEL_KEYS: [&str; 4] = ["app", "data_dir", "drain", "zone"];
-const SECTIONS: [&str; 6] = ["admin", "alerts", "jobs", "pools", "scheduler", "store"];
+const SECTIONS: [&str; 7] = [
+    "admin",
+    "alerts",
+    "jobs",
+    "pools",
+    "scheduler",
+    "store",
+    "tuning",
+];
 
 /// Whether a top-level key is one of ours.
 pub(super) fn is_ours(key: &str) -> bool {

@@ -54,6 +54,10 @@ impl ConfigError {
         }
     }
 
+    pub(crate) fn from_fault((key, message): super::Fault) -> Self {
+        Self::new(message).under(key)
+    }
+
     /// Sets the origin, unless a more exact one is already known.
     pub(super) fn at(mut self, origin: Option<&Origin>) -> Self {
         self.origin = self.origin.or_else(|| origin.cloned());
@@ -61,7 +65,7 @@ impl ConfigError {
     }
 
     /// Puts `parent` in front of the key, as the error passes out through that table.
-    pub(super) fn under(mut self, parent: &str) -> Self {
+    pub(crate) fn under(mut self, parent: &str) -> Self {
         self.key = match self.key.as_str() {
             "" => parent.to_owned(),
             key => format!("{parent}.{key}"),

@@ -11,20 +11,24 @@ use serde_json::Value as Json;
 use super::{Fault, HttpConfig, Secret, values};
 
 /// One job's settings. Each that is set overrides the handler's attribute.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct JobConfig {
     /// The handler to run, if it is not the one named like the job.
     pub handler: Option<String>,
     /// A program and its arguments, to run in place of a handler.
+    #[serde(skip_serializing)]
     pub command: Option<Vec<String>>,
     /// The command's working directory, relative to the file's, which is also the default.
+    #[serde(skip_serializing)]
     pub cwd: Option<PathBuf>,
     /// Variables for the command.
     #[serde(deserialize_with = "super::kinds::variables")]
+    #[serde(skip_serializing)]
     pub env: Option<BTreeMap<String, Secret>>,
     /// A request to make in place of a handler.
+    #[serde(skip_serializing)]
     pub http: Option<HttpConfig>,
     /// When it fires, as a cron expression. It excludes `every`, `delay` and `at`.
     pub cron: Option<String>,

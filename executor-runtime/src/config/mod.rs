@@ -14,10 +14,12 @@ mod parse;
 mod pool;
 mod properties;
 mod read;
+mod reload;
 mod spring;
 mod store;
 mod timing;
 mod tree;
+mod tuning;
 mod values;
 
 use std::collections::BTreeMap;
@@ -39,9 +41,13 @@ pub(crate) use self::job::params;
 pub use self::job::{Interrupted, Isolation, JobConfig, Misfire, Overlap};
 pub use self::kinds::HttpConfig;
 use self::parse::Document;
-pub use self::pool::PoolConfig;
+pub use self::pool::{AutoSize, PoolConfig};
+pub(crate) use self::read::keys_of;
+pub(crate) use self::reload::ConfigFile;
+pub use self::reload::Format;
 pub use self::store::StoreConfig;
 use self::tree::{Node, Value};
+pub use self::tuning::{Bounds, TuningConfig};
 pub use self::values::Secret;
 pub(crate) use self::values::parse_zone;
 
@@ -89,10 +95,12 @@ pub struct Config {
     pub pools: BTreeMap<String, PoolConfig>,
     /// Jobs by name.
     pub jobs: BTreeMap<String, JobConfig>,
+    /// Reloading, and the limits of the API.
+    pub tuning: TuningConfig,
     #[serde(skip)]
     tree: Arc<Node>,
     #[serde(skip)]
-    directory: PathBuf,
+    file: Option<Arc<ConfigFile>>,
 }
 
 impl Default for Config {
@@ -114,7 +122,8 @@ impl Default for Config {
             pools: BTreeMap::new(),
             jobs: BTreeMap::new(),
             tree: Arc::default(),
-            directory: PathBuf::new(),
+            tuning: TuningConfig::default(),
+            file: None,
         }
     }
 }
@@ -133,36 +142,11 @@ impl Config {
         path: impl AsRef<Path>,
         variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     ) -> Result<Self, ConfigError> {
-        let path = path.as_ref();
-        let unreadable = |error| {
-            let origin = Origin::File {
-                path: Some(path.into()),
-                line: None,
-            };
-            ConfigError::new(format_args!("cannot read the configuration file: {error}"))
-                .at(Some(&origin))
-        };
-        let text = properties::read_any(path).map_err(unreadable)?;
-        let document = Document::new(&text, Some(path));
-        let mut tree = match path
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .to_str()
-        {
-            Some("yaml" | "yml" | "json") => document.yaml()?,
-            Some("properties") => document.properties()?,
-            _ => document.toml()?,
-        };
-        environment::overlay(&mut tree, variables)?;
-        let mut config = Self::from_tree(tree)?;
-        config.directory = std::path::absolute(path).map_err(unreadable)?;
-        config.directory.pop();
-        if !matches!(config.origin(&["data_dir"]), Some(Origin::Environment(_))) {
-            let beside_file = path.parent().unwrap_or(path).join(&config.data_dir);
-            config.data_dir = std::path::absolute(beside_file).map_err(unreadable)?;
-        }
-        Ok(config)
+        let owned = variables
+            .into_iter()
+            .map(|(name, value)| (name.as_ref().into(), value.as_ref().into()));
+        let file = Arc::new(ConfigFile::open(path.as_ref(), owned.collect())?);
+        file.parse(&file.text)
     }
 
     /// Reads the `EXECUTOR_…` variables alone.
@@ -223,6 +207,7 @@ impl Config {
             .map_err(|(key, message)| self.error_at(&["store", key], message))?;
         self.check_alerts()?;
         self.check_channels()?;
+        self.check_tuning()?;
         for (name, pool) in &self.pools {
             pool.check()
                 .map_err(|(key, message)| self.error_at(&["pools", name, key], message))?;
@@ -277,7 +262,8 @@ impl Config {
 
     /// The directory of the file that was loaded. Without one it is empty, which means the current one.
     pub(crate) fn directory(&self) -> &Path {
-        &self.directory
+        let directory = self.file.as_ref().and_then(|file| file.absolute.parent());
+        directory.unwrap_or(Path::new(""))
     }
 
     /// Where a key such as `["pools", "db", "max_threads"]` was written; `None` if nowhere.
@@ -353,4 +339,14 @@ fn adopt<T>(
 /// Reads a request's body or query by the same rules as a file.
 pub(crate) fn from_json<T: DeserializeOwned>(json: serde_json::Value) -> Result<T, ConfigError> {
     read::read(&Node::from_json(json, None), &[])
+}
+
+/// A section's values by key.
+pub(crate) fn values_of(
+    section: &impl serde::Serialize,
+) -> serde_json::Map<String, serde_json::Value> {
+    match serde_json::to_value(section) {
+        Ok(serde_json::Value::Object(values)) => values,
+        _ => unreachable!("a section is a struct"),
+    }
 }

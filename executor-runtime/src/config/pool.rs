@@ -9,7 +9,7 @@ use super::Fault;
 use super::read::choose;
 use super::tree::fold;
 use super::values::{self, parse_duration};
-use crate::pool::{Growth, Rejection, Settings};
+use crate::pool::{Growth, MAX_THREADS, Rejection, Settings};
 
 /// One pool's settings. Each that is set overrides what the pool was built with.
 ///
@@ -55,6 +55,18 @@ pub struct PoolConfig {
     /// The start of a new worker's name. `Some(None)` (`"none"` in a file) is the pool's name.
     #[serde(deserialize_with = "set_or_off")]
     pub thread_name: Option<Option<String>>,
+    /// The range in which the executor chooses `max_threads`. `Some(None)` (`"off"` in a file) leaves it fixed.
+    #[serde(deserialize_with = "set_or_off")]
+    pub auto_size: Option<Option<AutoSize>>,
+}
+
+/// The range of a pool that sizes itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct AutoSize {
+    /// The least `max_threads`.
+    pub min: usize,
+    /// The greatest.
+    pub max: usize,
 }
 
 impl PoolConfig {
@@ -66,7 +78,7 @@ impl PoolConfig {
     }
 
     /// Changes what is set here and nothing else.
-    pub(crate) fn apply_exactly(&self, settings: &mut Settings) {
+    fn apply_exactly(&self, settings: &mut Settings) {
         fn set<T>(setting: &mut T, value: Option<T>) {
             if let Some(value) = value {
                 *setting = value;
@@ -96,9 +108,35 @@ impl PoolConfig {
     }
 
     pub(super) fn check(&self) -> Result<(), Fault> {
+        self.check_auto_size()?;
         self.settings()
             .validate()
             .map_err(|error| (error.field(), error.to_string()))
+    }
+
+    /// Checks this as a change to `settings` in which nothing gives way.
+    pub(crate) fn check_exactly(&self, mut settings: Settings) -> Result<(), Fault> {
+        self.check_auto_size()?;
+        self.apply_exactly(&mut settings);
+        settings.validate().map_err(|error| {
+            // The pool blames core for being above max, even when it is max that was lowered.
+            let field = match error.field() {
+                "core_threads" if self.core_threads.is_none() => "max_threads",
+                "keep_alive" if self.keep_alive.is_none() => "core_timeout",
+                field => field,
+            };
+            (field, error.to_string())
+        })
+    }
+
+    fn check_auto_size(&self) -> Result<(), Fault> {
+        match self.auto_size.flatten() {
+            Some(AutoSize { min, max }) if min == 0 || min > max || max > MAX_THREADS => Err((
+                "auto_size",
+                format!("needs 1 <= min <= max <= {MAX_THREADS}"),
+            )),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -118,6 +156,7 @@ impl From<Settings> for PoolConfig {
             max_abandoned: Some(settings.max_abandoned),
             stack_size: Some(settings.stack_size),
             thread_name: Some(settings.thread_name),
+            auto_size: None,
         }
     }
 }

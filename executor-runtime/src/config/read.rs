@@ -24,6 +24,38 @@ pub(super) fn read<T: DeserializeOwned>(node: &Node, shared: &'static [&'static 
     T::deserialize(Reader { node, shared }).map_err(|error| error.at(node.origin.as_ref()))
 }
 
+/// The keys of a struct, which serde tells only to a deserializer.
+pub(crate) fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
+    struct Spy<'a>(&'a mut &'static [&'static str]);
+
+    impl<'de> Deserializer<'de> for Spy<'_> {
+        type Error = ConfigError;
+
+        serde::forward_to_deserialize_any! {
+            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+            newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+        }
+
+        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
+            Err(ConfigError::new("there is nothing to read"))
+        }
+
+        fn deserialize_struct<V: Visitor<'de>>(
+            self,
+            _: &'static str,
+            keys: &'static [&'static str],
+            visitor: V,
+        ) -> Result<V::Value> {
+            *self.0 = keys;
+            self.deserialize_any(visitor)
+        }
+    }
+
+    let mut keys: &[&str] = &[];
+    let _ = T::deserialize(Spy(&mut keys));
+    keys
+}
+
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     node: &'a Node,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
+pub(super) use executor_cron::parse_duration;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
@@ -45,31 +46,6 @@ impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(String::deserialize(deserializer)?.trim().into())
     }
-}
-
-/// Parses `30s`, `30 s`, `1h30m` and the like. Only zero may go without a unit.
-pub(super) fn parse_duration(written: &str) -> Result<Duration, String> {
-    let written = written.trim();
-    match written.parse::<f64>() {
-        Ok(0.0) => return Ok(Duration::ZERO),
-        Ok(number) if number > 0.0 && number.is_finite() => {
-            return Err(format!(
-                "{written} is ambiguous without a unit; write \"{written}s\" or \"{written}ms\""
-            ));
-        }
-        _ => {}
-    }
-    if written
-        .split(|c: char| !c.is_alphabetic())
-        .any(|unit| unit == "M")
-    {
-        return Err(format!(
-            "`M` in {written:?} is ambiguous; write `m` for minutes, or `months`"
-        ));
-    }
-    humantime::parse_duration(&written.to_lowercase()).map_err(|error| {
-        format!("{written:?} is not a duration such as \"30s\" or \"1h30m\": {error}")
-    })
 }
 
 /// Finds an IANA time zone, or says which one was probably meant.

@@ -11,6 +11,7 @@ use crate::job::process::{self, Role};
 use crate::job::{AnyBackend, Dispatcher, Job, Parts, SchedulerBackend};
 use crate::pool::Pool;
 use crate::store::Store;
+use crate::tuning::{Centre, ConfigCentre};
 
 /// Collects an executor's state, pools, jobs and backend. Mistakes are reported when it starts.
 #[derive(Debug)]
@@ -22,6 +23,7 @@ pub struct ExecutorBuilder {
     allows_processes: bool,
     backend: Option<AnyBackend>,
     channels: OwnChannels,
+    centre: Option<Centre>,
 }
 
 impl ExecutorBuilder {
@@ -33,6 +35,7 @@ impl ExecutorBuilder {
             allows_processes: false,
             backend: None,
             channels: Vec::new(),
+            centre: None,
         }
     }
 
@@ -71,6 +74,12 @@ impl ExecutorBuilder {
     /// with `kind = "custom"` and a route.
     pub fn alert_channel(mut self, name: impl Into<String>, channel: impl Channel) -> Self {
         self.channels.push((name.into(), Arc::new(channel)));
+        self
+    }
+
+    /// Takes settings of pools, jobs and alert rules from the service's config centre as they change.
+    pub fn config_centre(mut self, centre: impl ConfigCentre) -> Self {
+        self.centre = Some(Centre::new(centre));
         self
     }
 
@@ -153,7 +162,8 @@ impl ExecutorBuilder {
             channels: self.channels,
             dispatcher: Dispatcher::new(catalog, store),
             backend: self.backend,
-            config: self.config,
+            centre: self.centre,
+            config: Arc::new(self.config),
         })
     }
 }

@@ -16,6 +16,7 @@ use crate::alert::channels::OwnChannels;
 use crate::config::Config;
 use crate::job::{AnyBackend, BackendError, Dispatcher, NoHooks, SchedulerBackend};
 use crate::net::Port;
+use crate::tuning::{Centre, Tuner};
 
 /// How long a backend has to report its last results, and then the alerts to go out, if the drain has that long left.
 const REPORT_LIMIT: Duration = Duration::from_secs(3);
@@ -24,7 +25,8 @@ pub(super) struct Supervisor {
     pub(super) dispatcher: Dispatcher,
     pub(super) backend: Option<AnyBackend>,
     pub(super) channels: OwnChannels,
-    pub(super) config: Config,
+    pub(super) centre: Option<Centre>,
+    pub(super) config: Arc<Config>,
 }
 
 impl Supervisor {
@@ -42,15 +44,22 @@ impl Supervisor {
         channels.adopt(std::mem::take(&mut self.channels));
         (channels.start(self.dispatcher.plan_channels(&self.config)?))
             .map_err(|error| ExecutorError::system("start the alert channels' threads", error))?;
+        let centre = self.centre.take();
+        let tuner = Tuner::new(
+            self.dispatcher.clone(),
+            Arc::clone(&self.config),
+            centre.as_ref(),
+        )?;
         if let Some(backend) = &mut self.backend {
             let hooks = (backend.hooks(&self.dispatcher))
                 .map_err(|error| ExecutorError::Backend(error.into()))?;
             self.dispatcher
                 .set_hooks(Some(hooks.unwrap_or_else(|| Arc::new(NoHooks))));
         }
-        let admin = Admin::new(self.dispatcher.clone(), &self.config);
+        let admin = Admin::new(self.dispatcher.clone(), tuner.clone(), &self.config);
         let port = self.config.admin.listen.map(bind).transpose()?;
         self.dispatcher.recover()?;
+        (tuner.start()).map_err(|error| ExecutorError::system("start the tuning thread", error))?;
         let executor = Executor {
             admin: admin.clone(),
             admin_address: port.as_ref().map(Port::address),
@@ -58,11 +67,14 @@ impl Supervisor {
             stopped: Arc::default(),
         };
         let stopped = Arc::clone(&executor.stopped);
+        let kept = tuner.clone();
         let supervise = move |runtime: Runtime, ()| {
             let dispatcher = self.dispatcher.clone();
             let result = runtime.block_on(self.supervise());
             // Closes every socket, and does not wait for a name lookup that hangs.
             runtime.shutdown_background();
+            // Its thread goes on only as long as there is a handle.
+            drop(kept);
             dispatcher.close();
             let _ = stopped.set(result);
         };
@@ -70,6 +82,9 @@ impl Supervisor {
         spawn_runtime("executor-supervisor", open_port, supervise)
             .await
             .map_err(|error| ExecutorError::system("start the supervision thread", error))?;
+        if let Some(centre) = centre {
+            centre.spawn(tuner, executor.dispatcher.clone());
+        }
         Ok(executor)
     }
 

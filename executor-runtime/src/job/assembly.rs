@@ -12,7 +12,7 @@ use super::health::DEFAULT_BLOCKED_SHARD_LIMIT;
 use super::pools::Pools;
 use super::process::Role;
 use super::{Job, UnknownName, kinds, section};
-use crate::config::{Config, ConfigError, Fault};
+use crate::config::{Config, ConfigError, Fault, JobConfig};
 use crate::pool::Pool;
 
 /// What the code gives an executor.
@@ -74,12 +74,17 @@ impl Parts {
             .handler_names()
             .filter(|name| !config.jobs.contains_key(*name));
         for name in config.jobs.keys().map(String::as_str).chain(unconfigured) {
-            let mut job = catalog.configured(name, config)?;
+            let locate = |(key, message): Fault| config.error_at(&["jobs", name, key], message);
+            let section = config.jobs.get(name);
+            let mut job = catalog.unconfigured(name, section, config, locate)?;
+            if let Some(section) = section {
+                section::apply(section.clone(), &mut job.settings);
+            }
             job.settings.zone = job.settings.zone.or_else(|| config.zone.clone());
             catalog
                 .check(&job, |pool| catalog.pools.get(pool).map(drop))
                 .map_err(|fault| blame(&job, fault, config))?;
-            catalog.install(job).map_err(ConfigError::new)?;
+            catalog.put(job).map_err(ConfigError::new)?;
         }
         catalog.check_alert_names(config)?;
         Ok(catalog)
@@ -136,26 +141,33 @@ impl Catalog {
         Ok(job)
     }
 
-    /// A job as the code and its section in `config` have it.
-    fn configured(&self, name: &str, config: &Config) -> Result<Job, ConfigError> {
-        let locate = |(key, message): Fault| config.error_at(&["jobs", name, key], message);
-        let Some(section) = config.jobs.get(name) else {
-            return self.declared(name, name).map_err(locate);
-        };
-        let mut job = match (kinds::from_section(name, config)?, self.handlers.get(name)) {
-            (Some(job), None) => job,
+    /// A job with the code that `section` names, before any section's settings are laid over it.
+    pub(crate) fn unconfigured(
+        &self,
+        name: &str,
+        section: Option<&JobConfig>,
+        config: &Config,
+        locate: impl FnOnce(Fault) -> ConfigError,
+    ) -> Result<Job, ConfigError> {
+        match (
+            kinds::from_section(name, section, config)?,
+            self.handlers.get(name),
+        ) {
+            (Some(job), None) => Ok(job),
             (Some(_), Some(function)) => {
                 let origin = function.handler.origin;
                 let message = format!("the handler at {origin} has this name too; rename one");
-                return Err(config.error_at(&["jobs", name], message));
+                Err(config.error_at(&["jobs", name], message))
             }
             (None, _) => {
-                let handler = section.handler.as_deref().unwrap_or(name);
-                self.declared(name, handler).map_err(locate)?
+                let handler = section.and_then(|section| section.handler.as_deref());
+                self.declared(name, handler.unwrap_or(name)).map_err(locate)
             }
-        };
-        section::apply(section.clone(), &mut job.settings);
-        Ok(job)
+        }
+    }
+
+    pub(crate) fn has_handler(&self, name: &str) -> bool {
+        self.handlers.contains_key(name)
     }
 
     /// Finds whatever would make a job's every run fail.

@@ -16,10 +16,8 @@ use super::handler::AnyHandler;
 use super::pools::Pools;
 use super::process::Role;
 use super::stats::Activity;
-use super::{Job, JobInfo, JobSettings, UnknownName};
+use super::{Dispatcher, Job, JobInfo, JobSettings, UnknownName};
 use crate::pool::Pool;
-
-pub(super) const MAX_NAME_BYTES: usize = 255;
 
 pub(super) struct JobEntry {
     pub(super) name: Arc<str>,
@@ -48,6 +46,12 @@ pub(crate) struct Catalog {
     pub(crate) policy: Option<Box<dyn EditPolicy>>,
     pub(super) watchers: Watchers,
     pub(crate) exchange: Exchange,
+}
+
+impl Dispatcher {
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
 }
 
 impl JobEntry {
@@ -81,8 +85,42 @@ impl Catalog {
         jobs.values().map(|job| Arc::clone(&job.settings)).collect()
     }
 
+    pub(crate) fn settings_of(&self, name: &str) -> Option<Arc<JobSettings>> {
+        self.find(name).map(|job| Arc::clone(&job.settings))
+    }
+
+    /// Every job by name, each read when its turn comes.
+    pub(crate) fn infos(&self) -> impl Iterator<Item = JobInfo> + use<> {
+        self.entries().into_iter().map(|job| job.info())
+    }
+
     /// Adds a job that has passed [`check`](Self::check), or replaces the one of its name.
-    pub(crate) fn install(&self, job: Job) -> Result<(), UnknownName> {
+    pub(super) fn put(&self, job: Job) -> Result<(), UnknownName> {
+        self.put_in(&mut self.jobs.write(), job)
+    }
+
+    /// Puts jobs in, or removes them for `None`, in one step, so that no watcher sees a job without the one
+    /// that it depends on. The runs of a removed job go on.
+    pub(crate) fn install(
+        &self,
+        edits: impl Iterator<Item = (String, Option<Job>)>,
+    ) -> Result<(), UnknownName> {
+        let mut jobs = self.jobs.write();
+        for (name, job) in edits {
+            if let Some(job) = job {
+                self.put_in(&mut jobs, job)?;
+            } else if let Some(job) = jobs.remove(name.as_str()) {
+                self.watchers.note(&job.name, Some(job.info()));
+            }
+        }
+        Ok(())
+    }
+
+    fn put_in(
+        &self,
+        jobs: &mut BTreeMap<Arc<str>, Arc<JobEntry>>,
+        job: Job,
+    ) -> Result<(), UnknownName> {
         let pool = self.pools.get(&job.settings.pool)?.clone();
         // Most jobs are as the code declared them, and an executor may have very many.
         let (name, settings) = match self.handlers.get_key_value(job.settings.name.as_str()) {
@@ -91,29 +129,20 @@ impl Catalog {
             }
             _ => (job.settings.name.as_str().into(), Arc::new(job.settings)),
         };
-        let mut jobs = self.jobs.write();
-        let before = jobs.get(&name).cloned();
+        let before = jobs.get(&name);
+        if before.is_none_or(|before| before.settings != settings) {
+            self.watchers.note(&name, before.map(|job| job.info()));
+        }
         let entry = JobEntry {
             name: Arc::clone(&name),
             params: settings.params.as_str().into(),
             settings,
             handler: job.handler,
             pool,
-            activity: before
-                .as_ref()
-                .map_or_else(Arc::default, |before| Arc::clone(&before.activity)),
+            activity: before.map_or_else(Arc::default, |before| Arc::clone(&before.activity)),
         };
-        self.watchers.note(&name, before.map(|job| job.info()));
         jobs.insert(name, Arc::new(entry));
         Ok(())
-    }
-
-    /// Removes a job. The runs that it has been given go on.
-    pub(crate) fn remove(&self, name: &str) {
-        let mut jobs = self.jobs.write();
-        if let Some(job) = jobs.remove(name) {
-            self.watchers.note(&job.name, Some(job.info()));
-        }
     }
 
     /// Pauses or resumes a job, and tells the watchers.

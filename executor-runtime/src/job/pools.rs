@@ -61,12 +61,20 @@ impl Pools {
         self.slots().find(|slot| slot.pool.name() == name)
     }
 
+    pub(crate) fn check_room(&self, more: usize) -> Result<(), Fault> {
+        match self.slots().count() + more > MAX_POOLS {
+            true => Err((
+                "name",
+                format!("an executor has at most {MAX_POOLS} pools between restarts"),
+            )),
+            false => Ok(()),
+        }
+    }
+
     fn add(&self, pool: Pool) -> Result<(), Fault> {
-        let free = self.slots.get(self.slots().count());
-        let free =
-            free.ok_or_else(|| ("name", format!("an executor has at most {MAX_POOLS} pools")))?;
+        self.check_room(1)?;
         let removed = AtomicBool::new(false);
-        free.get_or_init(|| Slot { pool, removed });
+        self.slots[self.slots().count()].get_or_init(|| Slot { pool, removed });
         Ok(())
     }
 

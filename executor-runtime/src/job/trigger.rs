@@ -4,13 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::catalog::MAX_NAME_BYTES;
 use super::live::LiveRun;
 use crate::config::{Overlap, nearest};
 use crate::store::{Cause, Run, RunId, StoreError, Tries, Writes, clip};
 
 /// The most shards that one fire may have.
-pub const MAX_SHARDS: u32 = 10_000;
+pub const MAX_SHARDS: u32 = executor_cron::MAX_SHARDS;
 
 /// The most bytes that a run's parameters may have.
 pub const MAX_PARAMS_BYTES: usize = 256 * 1024;
@@ -272,7 +271,7 @@ pub struct UnknownName {
 }
 
 impl UnknownName {
-    pub(super) fn new<'a>(
+    pub(crate) fn new<'a>(
         kind: &'static str,
         name: &str,
         known: impl Iterator<Item = &'a str>,
@@ -280,7 +279,7 @@ impl UnknownName {
         let hint = nearest(name, known).map(|known| format!(" (did you mean `{known}`?)"));
         Self {
             kind,
-            name: clip(name.to_owned(), MAX_NAME_BYTES),
+            name: clip(name.to_owned(), executor_cron::MAX_NAME_BYTES),
             hint: hint.unwrap_or_default(),
         }
     }

@@ -8,9 +8,18 @@ use crate::support::{Client, PATIENCE, builder, start, started};
 
 async fn settings(client: Client) -> Value {
     let mut pool = client.get("pools/default").await;
-    pool.as_object_mut()
-        .unwrap()
-        .retain(|key, _| !["name", "stats", "sizing"].contains(&key.as_str()));
+    pool.as_object_mut().unwrap().retain(|key, _| {
+        ![
+            "name",
+            "stats",
+            "sizing",
+            "origins",
+            "overrides",
+            "etag",
+            "auto_size",
+        ]
+        .contains(&key.as_str())
+    });
     pool
 }
 

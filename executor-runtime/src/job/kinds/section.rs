@@ -6,9 +6,13 @@ use super::Http;
 use crate::config::{Config, ConfigError, HttpConfig, JobConfig};
 use crate::job::Job;
 
-/// The job that `config`'s own section `name` describes, if it needs no function.
-pub(crate) fn from_section(name: &str, config: &Config) -> Result<Option<Job>, ConfigError> {
-    let job = match config.jobs.get(name) {
+/// The job that `section` describes, if it needs no function. Paths are relative to `config`'s file.
+pub(crate) fn from_section(
+    name: &str,
+    section: Option<&JobConfig>,
+    config: &Config,
+) -> Result<Option<Job>, ConfigError> {
+    let job = match section {
         Some(JobConfig {
             http: Some(http), ..
         }) => Job::http(name, request(name, http, config)?),

@@ -132,7 +132,7 @@ fn launch(dispatcher: &Dispatcher, assignment: Assignment) -> Result<Arc<LiveRun
     };
     let installed = core
         .catalog
-        .install(job)
+        .put(job)
         .and_then(|()| core.catalog.job(&assignment.job));
     let job = &installed.map_err(|unknown| unknown.to_string())?;
     // The parent keeps the time.

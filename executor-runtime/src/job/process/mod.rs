@@ -15,7 +15,7 @@ pub(super) mod parent;
 mod wire;
 
 use super::{Isolation, JobSettings};
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, Fault};
 
 /// Whether this process was started to run one shard of a job with `isolation = "process"`.
 ///
@@ -44,20 +44,31 @@ pub(super) fn isolates(run: &super::live::LiveRun) -> bool {
 }
 
 /// Refuses a job that asks for a process where none may be started.
-pub(crate) fn refuse_isolation(jobs: &[&JobSettings], config: &Config) -> Result<(), ConfigError> {
-    let Some(job) = jobs.iter().find(|job| job.isolation == Isolation::Process) else {
+pub(crate) fn check_isolation(job: &JobSettings, role: Role) -> Result<(), Fault> {
+    if job.isolation != Isolation::Process || role == Role::Parent {
         return Ok(());
-    };
+    }
     let remedy = if cfg!(unix) {
         "that runs `main` again for each shard, so the service must call \
          `.allow_process_isolation()` on the executor's builder"
     } else {
         "that needs a Unix system"
     };
-    let message = format!("job `{}` asks for a process of its own; {remedy}", job.name);
-    let key = ["jobs", &job.name, "isolation"];
-    Err(match config.origin(&key) {
-        Some(_) => config.error_at(&key, message),
-        None => ConfigError::new(message),
+    Err((
+        "isolation",
+        format!("job `{}` asks for a process of its own; {remedy}", job.name),
+    ))
+}
+
+/// Checks every job of an executor that starts no processes.
+pub(crate) fn refuse_isolation(jobs: &[&JobSettings], config: &Config) -> Result<(), ConfigError> {
+    jobs.iter().try_for_each(|job| {
+        check_isolation(job, Role::Alone).map_err(|(key, message)| {
+            let key = ["jobs", &job.name, key];
+            match config.origin(&key) {
+                Some(_) => config.error_at(&key, message),
+                None => ConfigError::new(message),
+            }
+        })
     })
 }

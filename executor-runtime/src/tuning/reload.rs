@@ -1,0 +1,203 @@
+//! Reloads the config file.
+//!
+//! It compares contents, read through the path each time. Unlike a watch or a timestamp, that follows a
+//! ConfigMap's swapped symlink, an editor's rename and a network file system alike.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::Subject;
+use super::resolve::Sources;
+use super::state::{Cause, State, report};
+use crate::config::{Config, ConfigError, ConfigFile};
+use crate::job::section;
+
+/// How the file or the config centre stands.
+#[derive(Clone)]
+pub(crate) struct SourceStatus {
+    pub(crate) name: String,
+    /// When what it says was last put in force.
+    pub(crate) loaded_at: SystemTime,
+    /// Why what it says now is not.
+    pub(crate) error: Option<String>,
+    /// The edited keys that wait for a restart.
+    pub(crate) restart_required: Vec<String>,
+}
+
+impl SourceStatus {
+    pub(super) fn new(name: String) -> Self {
+        Self {
+            name,
+            loaded_at: SystemTime::now(),
+            error: None,
+            restart_required: Vec::new(),
+        }
+    }
+}
+
+type Text = Result<Arc<str>, ConfigError>;
+
+pub(super) struct Watcher {
+    file: Arc<ConfigFile>,
+    /// What the executor started with, which code may have changed after it was loaded.
+    started: Arc<Config>,
+    /// The file alone at that time, parsed when first needed.
+    original: Option<Config>,
+    every: Option<Duration>,
+    polled: Instant,
+    judged: Text,
+    /// New contents, seen once. The file may be half written, so they count only when seen again.
+    pending: Option<Text>,
+}
+
+impl Watcher {
+    pub(super) fn new(config: &Arc<Config>) -> Option<Self> {
+        let file = Arc::clone(config.file()?);
+        Some(Self {
+            judged: Ok(Arc::clone(&file.text)),
+            file,
+            started: Arc::clone(config),
+            original: None,
+            every: config.tuning.reload,
+            polled: Instant::now(),
+            pending: None,
+        })
+    }
+
+    /// The file's new configuration, if it has one.
+    pub(super) fn poll(&mut self) -> Option<Result<Config, ConfigError>> {
+        if self.polled.elapsed() < self.every? && self.pending.is_none() {
+            return None;
+        }
+        self.polled = Instant::now();
+        let text = self.file.read();
+        let pending = self.pending.take();
+        if text == self.judged {
+            return None;
+        }
+        if pending.as_ref() != Some(&text) {
+            self.pending = Some(text);
+            return None;
+        }
+        self.judged = text.clone();
+        Some(text.and_then(|text| {
+            match text.trim().is_empty() && !self.file.text.trim().is_empty() {
+                // As `generate > file` leaves it when it is slow or fails.
+                true => Err(self
+                    .file
+                    .error("the file is empty; if that is meant, put a comment in it")),
+                false => self.file.parse(&text),
+            }
+        }))
+    }
+
+    pub(super) fn apply(&mut self, reading: Result<Config, ConfigError>, state: &mut State) {
+        let outcome = reading.and_then(|config| self.switch(config, state));
+        let Some(status) = &mut state.file else {
+            return;
+        };
+        match outcome {
+            Ok(restart_required) => {
+                tracing::info!(file = status.name, "the configuration was reloaded");
+                *status = SourceStatus {
+                    restart_required,
+                    ..SourceStatus::new(self.file.name())
+                };
+            }
+            Err(error) => status.error = Some(error.to_string()),
+        }
+        let broken = status
+            .error
+            .as_ref()
+            .map(|error| format!("the configuration file was not reloaded: {error}"));
+        let advice = "the last good settings stay in force; mend the file before a restart, which it would stop";
+        report(&state.dispatcher, "file", broken, advice);
+        let keys = status.restart_required.join(", ");
+        let waiting = (!keys.is_empty())
+            .then(|| format!("{} has edits that need a restart: {keys}", status.name));
+        report(
+            &state.dispatcher,
+            "restart",
+            waiting,
+            "restart the service, or undo these edits; all others are in force",
+        );
+    }
+
+    /// Returns the keys that need a restart.
+    fn switch(
+        &mut self,
+        mut edited: Config,
+        state: &mut State,
+    ) -> Result<Vec<String>, ConfigError> {
+        let catalog = state.dispatcher.catalog();
+        let original = match &mut self.original {
+            Some(original) => original,
+            none => {
+                let mut original = self.file.parse(&self.file.text)?;
+                catalog.adopt_names(&mut original)?;
+                none.insert(original)
+            }
+        };
+        catalog.adopt_names(&mut edited)?;
+        let (local, restart_required) = self.started.reloaded(original, edited);
+        let every = local.tuning.reload;
+        let sources = Sources {
+            local: Arc::new(local),
+            ..state.sources.clone()
+        };
+        state.switch(
+            sources,
+            Cause::Source(&format!("file {}", self.file.name())),
+        )?;
+        self.every = every;
+        Ok(restart_required)
+    }
+}
+
+/// The subjects whose section in some document differs.
+pub(super) fn edited_subjects(old: &Sources, new: &Sources) -> BTreeSet<Subject> {
+    fn edited<T: PartialEq>(
+        [old, new]: [&Config; 2],
+        sections: fn(&Config) -> &BTreeMap<String, T>,
+    ) -> std::vec::IntoIter<String> {
+        let (old, new) = (sections(old), sections(new));
+        let names = old.keys().chain(new.keys());
+        names
+            .filter(|name| old.get(*name) != new.get(*name))
+            .cloned()
+            .collect::<Vec<_>>()
+            .into_iter()
+    }
+
+    let nothing = Config::default();
+    let centres = [old, new].map(|sources| sources.centre.as_deref().unwrap_or(&nothing));
+    let mut subjects = BTreeSet::from([Subject::Alerts]);
+    for pair in [[&*old.local, &*new.local], centres] {
+        subjects.extend(edited(pair, |config| &config.pools).map(Subject::Pool));
+        subjects.extend(edited(pair, |config| &config.jobs).map(Subject::Job));
+        subjects.extend(edited(pair, |config| &config.alerts.pools).map(Subject::PoolAlerts));
+        subjects.extend(edited(pair, |config| &config.alerts.jobs).map(Subject::JobAlerts));
+    }
+    subjects
+}
+
+/// The edited keys whose values are never shown.
+pub(super) fn hidden_edits(old: &Sources, new: &Sources) -> BTreeMap<Subject, Vec<&'static str>> {
+    let mut edits = BTreeMap::<_, Vec<_>>::new();
+    for (old, new) in old.documents().zip(new.documents()) {
+        for (name, after) in &new.jobs {
+            let keys = old
+                .jobs
+                .get(name)
+                .map(|before| section::local_edits(before, after));
+            if let Some(keys) = keys.filter(|keys| !keys.is_empty()) {
+                edits
+                    .entry(Subject::Job(name.clone()))
+                    .or_default()
+                    .extend(keys);
+            }
+        }
+    }
+    edits
+}

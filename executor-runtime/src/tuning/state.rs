@@ -1,0 +1,481 @@
+//! What the tuner knows, and the one way in which a [`Plan`] is recorded and put in force.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value as Json;
+
+use super::audit::{Action, Difference, Entry, HIDDEN, KEPT};
+use super::overrides::Overrides;
+use super::pools::{Ration, Sizing};
+use super::reconcile::{Plan, Planned};
+use super::resolve::{Resolver, Sources};
+use super::subject::differing;
+use super::value::Value;
+use super::{SourceStatus, Subject, Values};
+use crate::alert::{Condition, Kind};
+use crate::config::ConfigError;
+use crate::job::{Dispatcher, JobEdit, Records, StoreError, Writes, section};
+
+/// A reload that touches more subjects than this sums up the rest, so as not to flush the audit trail.
+const ENTRIES_PER_RELOAD: usize = 20;
+
+pub(super) struct State {
+    pub(super) dispatcher: Dispatcher,
+    pub(super) sources: Sources,
+    pub(super) file: Option<SourceStatus>,
+    pub(super) centre: Option<SourceStatus>,
+    pub(super) overrides: BTreeMap<Subject, Overrides>,
+    /// What was last put in force, of the subjects that code can also tune directly.
+    pub(super) applied: BTreeMap<Subject, Values>,
+    pub(super) sizing: BTreeMap<String, Sizing>,
+    pub(super) direct_changes: Ration,
+    pub(super) last_id: u64,
+    /// What took effect while the store was failing.
+    pub(super) unsaved: BTreeSet<Subject>,
+    pub(super) unsaved_entries: Vec<Entry>,
+}
+
+/// Why a plan is put in force, when nobody waits for an answer.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause<'a> {
+    /// Settings are only being restored, which is no news.
+    Start,
+    /// Another node has told of it already, and must not hear it back.
+    Cluster,
+    Source(&'a str),
+}
+
+impl State {
+    pub(super) fn override_records(&self) -> Records {
+        self.dispatcher.records("tuning.overrides")
+    }
+
+    pub(super) fn audit_records(&self) -> Records {
+        self.dispatcher.records("tuning.audit")
+    }
+
+    pub(super) fn resolver<'a>(&'a self, sources: &'a Sources) -> Resolver<'a> {
+        Resolver {
+            catalog: self.dispatcher.catalog(),
+            sources,
+            rules: self.dispatcher.alerts().rules().defaults.clone(),
+        }
+    }
+
+    pub(super) fn overrides_of(&self, subject: &Subject) -> Overrides {
+        self.overrides.get(subject).cloned().unwrap_or_default()
+    }
+
+    /// The settings in force.
+    pub(super) fn live(&self, subject: &Subject) -> Option<Values> {
+        let rules = |pool, job| {
+            let rules = self.dispatcher.alerts().rules();
+            Value::Rules(rules.of(pool, job).clone()).shown()
+        };
+        Some(match subject {
+            Subject::Pool(name) => {
+                let auto_size = self.sizing.get(name).map(|sizing| sizing.range);
+                Value::Pool(self.dispatcher.pool(name).ok()?.settings(), auto_size).shown()
+            }
+            Subject::Job(name) => section::shown(&*self.dispatcher.catalog().settings_of(name)?),
+            Subject::Alerts => rules(None, None),
+            Subject::PoolAlerts(name) => rules(Some(name), None),
+            Subject::JobAlerts(name) => rules(None, Some(name)),
+        })
+    }
+
+    /// The settings that would be in force.
+    pub(super) fn outcome(&self, subject: &Subject, planned: &Planned) -> Option<Values> {
+        Some(match (subject, planned.value.as_ref()?) {
+            (Subject::Pool(name), Value::Pool(settings, range)) => {
+                let sizing = self.plan_sizing(name, settings, *range, &planned.overrides);
+                let settings = sizing.map_or_else(|| settings.clone(), |sizing| sizing.settings());
+                Value::Pool(settings, *range).shown()
+            }
+            (_, value) => value.shown(),
+        })
+    }
+
+    /// Judges the overrides of the subjects that are `wanted` anew.
+    pub(super) fn review(&mut self, source: &str, wanted: impl Fn(&Overrides) -> bool) {
+        let subjects = self
+            .overrides
+            .iter()
+            .filter(|(_, overrides)| wanted(overrides));
+        let subjects: BTreeMap<_, _> = subjects
+            .map(|(subject, overrides)| (subject.clone(), overrides.clone()))
+            .collect();
+        if !subjects.is_empty() {
+            let plan = self
+                .resolver(&self.sources)
+                .reconcile(subjects, &self.overrides);
+            self.carry_out(plan, Cause::Source(source));
+        }
+    }
+
+    /// Gives what was set aside another chance, as what it lacked may have arrived.
+    pub(super) fn review_set_aside(&mut self) {
+        self.review("an override that is valid again", Overrides::has_set_aside);
+    }
+
+    /// Puts new documents in force, or else changes nothing.
+    pub(super) fn switch(&mut self, sources: Sources, cause: Cause<'_>) -> Result<(), ConfigError> {
+        self.absorb_direct_changes();
+        let mut subjects = super::reload::edited_subjects(&self.sources, &sources);
+        subjects.extend(self.overrides.keys().cloned());
+        let resolver = self.resolver(&sources);
+        let homeless = self
+            .dispatcher
+            .catalog()
+            .settings()
+            .into_iter()
+            .filter(|job| !resolver.has_pool(&job.pool));
+        subjects.extend(homeless.map(|job| Subject::Job(job.name.clone())));
+        if let Some(centre) = &sources.centre {
+            // The next start must not depend on the centre.
+            subjects.extend(centre.jobs.keys().cloned().map(Subject::Job));
+            let alone = Sources {
+                local: sources.local.clone(),
+                centre: None,
+            };
+            self.resolver(&alone).check_documents(subjects.iter())?;
+        }
+        resolver.check_documents(subjects.iter())?;
+        let is_new = |subject: &&Subject| matches!(subject, Subject::Pool(name) if self.dispatcher.catalog().pools.all().all(|pool| pool.name() != name));
+        self.dispatcher
+            .catalog()
+            .pools
+            .check_room(subjects.iter().filter(is_new).count())
+            .map_err(ConfigError::from_fault)?;
+
+        let subjects = subjects.into_iter().map(|subject| {
+            let overrides = self.overrides_of(&subject);
+            (subject, overrides)
+        });
+        let plan = resolver.reconcile(subjects.collect(), &self.overrides);
+        let before = std::mem::replace(&mut self.sources, sources);
+        let hidden = super::reload::hidden_edits(&before, &self.sources);
+        self.carry_out_with(plan, cause, &hidden);
+        Ok(())
+    }
+
+    /// Puts a plan in force even if the store is failing: an override must not outlive its time for that.
+    pub(super) fn carry_out(&mut self, plan: Plan, cause: Cause<'_>) {
+        self.carry_out_with(plan, cause, &BTreeMap::new());
+    }
+
+    fn carry_out_with(
+        &mut self,
+        plan: Plan,
+        cause: Cause<'_>,
+        hidden: &BTreeMap<Subject, Vec<&str>>,
+    ) {
+        let source = match cause {
+            Cause::Start => "start-up",
+            Cause::Cluster => "api on another node",
+            Cause::Source(source) => source,
+        };
+        let (mut entries, mut changed) = (Vec::new(), Vec::new());
+        for (subject, planned) in &plan {
+            let after = self.outcome(subject, planned);
+            let now = after.clone().unwrap_or_default();
+            for note in &planned.notes {
+                let mut entry = Entry::new(subject, note.action, source);
+                entry.changes = note
+                    .values
+                    .keys()
+                    .map(|key| Difference::of(key, &note.values, &now))
+                    .collect();
+                entry.reason.clone_from(&note.why);
+                entries.push(entry);
+            }
+            if cause != Cause::Start {
+                let mut entry = self.describe(subject, after, source);
+                let is_noted = |key: &String| {
+                    planned
+                        .notes
+                        .iter()
+                        .any(|note| note.values.contains_key(key))
+                };
+                entry.changes.retain(|change| !is_noted(&change.key));
+                entry
+                    .changes
+                    .extend(
+                        hidden
+                            .get(subject)
+                            .into_iter()
+                            .flatten()
+                            .map(|&key| Difference {
+                                key: key.into(),
+                                old: HIDDEN.into(),
+                                new: HIDDEN.into(),
+                            }),
+                    );
+                let is_news = !entry.changes.is_empty()
+                    || entry.action != Action::Change && planned.notes.is_empty();
+                changed.extend(is_news.then_some(entry));
+            }
+        }
+        if changed.len() > ENTRIES_PER_RELOAD {
+            let more = changed.drain(ENTRIES_PER_RELOAD..).count();
+            let mut rest = Entry::new("*", Action::Change, source);
+            rest.reason = Some(format!("{more} more sections changed with these"));
+            changed.push(rest);
+        }
+        entries.extend(changed);
+        let edited = plan.iter().filter(|(subject, planned)| {
+            self.overrides.get(subject).and_then(Overrides::lasting) != planned.overrides.lasting()
+        });
+        self.unsaved
+            .extend(edited.map(|(subject, _)| subject.clone()));
+        self.install(plan, cause != Cause::Cluster);
+        entries
+            .into_iter()
+            .for_each(|entry| self.record(entry, cause != Cause::Cluster));
+        self.save_backlog();
+    }
+
+    /// An entry for the step from the settings in force to `after`.
+    pub(super) fn describe(&self, subject: &Subject, after: Option<Values>, source: &str) -> Entry {
+        let before = self.live(subject);
+        let action = match (&before, &after) {
+            (None, Some(_)) => Action::Create,
+            (Some(_), None) => Action::Remove,
+            _ => Action::Change,
+        };
+        let [before, after] = [before, after].map(Option::unwrap_or_default);
+        let mut entry = Entry::new(subject, action, source);
+        entry.changes = differing(&before, &after)
+            .map(|key| Difference::of(key, &before, &after))
+            .collect();
+        if action != Action::Change {
+            let usual = self.resolver(&self.sources).usual(subject);
+            entry.changes.retain(|change| {
+                let shown = if action == Action::Create {
+                    &change.new
+                } else {
+                    &change.old
+                };
+                usual.get(&change.key) != Some(shown)
+            });
+        }
+        entry
+    }
+
+    /// Adds to the audit trail something that has happened. [`save_backlog`](Self::save_backlog) stores it.
+    pub(super) fn record(&mut self, mut entry: Entry, announce: bool) {
+        self.last_id += 1;
+        entry.id = self.last_id;
+        if announce {
+            self.dispatcher.alerts().event(entry.notice());
+        }
+        if (self.unsaved_entries.len() as u64) < KEPT {
+            self.unsaved_entries.push(entry);
+        }
+    }
+
+    /// The store raises its own alert when it fails, and this is tried again shortly.
+    pub(super) fn save_backlog(&mut self) {
+        let subjects = self
+            .unsaved
+            .iter()
+            .map(|subject| (subject, self.overrides.get(subject)));
+        if self.save(subjects, &self.unsaved_entries).is_ok() {
+            self.unsaved.clear();
+            self.unsaved_entries.clear();
+        }
+    }
+
+    /// Stores overrides and the entries that tell of them, all or none.
+    pub(super) fn save<'a>(
+        &self,
+        subjects: impl IntoIterator<Item = (&'a Subject, Option<&'a Overrides>)>,
+        entries: &[Entry],
+    ) -> Result<(), StoreError> {
+        let (records, audit, mut writes) =
+            (self.override_records(), self.audit_records(), Writes::new());
+        for (subject, overrides) in subjects
+            .into_iter()
+            .filter(|(subject, _)| !self.is_shared(subject))
+        {
+            match overrides.and_then(Overrides::lasting) {
+                Some(overrides) => writes.put(&records, &subject.to_string(), &overrides),
+                None => writes.delete(&records, &subject.to_string()),
+            };
+        }
+        for entry in entries {
+            writes.put(&audit, &Entry::key(entry.id), entry);
+            if let Some(oldest) = entry.id.checked_sub(KEPT) {
+                writes.delete(&audit, &Entry::key(oldest));
+            }
+        }
+        if writes.is_empty() {
+            return Ok(());
+        }
+        self.dispatcher.write(&writes)
+    }
+
+    fn is_shared(&self, subject: &Subject) -> bool {
+        let policy = self.dispatcher.catalog().policy.as_ref();
+        subject.job().is_some() && policy.is_some_and(|policy| policy.shares_edits())
+    }
+
+    pub(super) fn install(&mut self, plan: Plan, publish: bool) {
+        let dispatcher = self.dispatcher.clone();
+        let catalog = dispatcher.catalog();
+        let (mut jobs, mut removed_pools, mut rules) = (Vec::new(), Vec::new(), false);
+        for (
+            subject,
+            Planned {
+                value, overrides, ..
+            },
+        ) in plan
+        {
+            if let Some(job) = subject
+                .job()
+                .filter(|_| publish && self.is_shared(&subject))
+            {
+                let layers = overrides.shared();
+                if layers != self.overrides_of(&subject).shared() {
+                    let state =
+                        (!layers.is_empty()).then(|| serde_json::json!({ "layers": layers }));
+                    catalog.exchange.publish(JobEdit {
+                        job: job.into(),
+                        state,
+                    });
+                }
+            }
+            match (&subject, value) {
+                (Subject::Pool(name), Some(Value::Pool(settings, range))) => {
+                    self.install_pool(name, settings, range, &overrides);
+                }
+                (Subject::Pool(name), _) => removed_pools.push(name.clone()),
+                (Subject::Job(name), value) => jobs.push((name.clone(), value)),
+                (Subject::Alerts, Some(Value::Rules(general))) => {
+                    self.applied
+                        .insert(Subject::Alerts, Value::Rules(general.clone()).shown());
+                    dispatcher.alerts().tune(|set| set.defaults = general);
+                    rules = true;
+                }
+                (Subject::PoolAlerts(name), _) => {
+                    dispatcher.alerts().tune(|set| drop(set.pools.remove(name)));
+                    rules = true;
+                }
+                (Subject::JobAlerts(name), _) => {
+                    dispatcher.alerts().tune(|set| drop(set.jobs.remove(name)));
+                    rules = true;
+                }
+                (Subject::Alerts, _) => {}
+            }
+            match overrides.layers.is_empty() {
+                true => self.overrides.remove(&subject),
+                false => self.overrides.insert(subject, overrides),
+            };
+        }
+        let job = |(name, value): (String, Option<Value>)| match value {
+            Some(Value::Job(job)) => (name, Some(*job)),
+            _ => (name, None),
+        };
+        if let Err(error) = catalog.install(jobs.into_iter().map(job)) {
+            tracing::error!(%error, "a job's new settings could not be put in force");
+        }
+        for name in removed_pools {
+            catalog.pools.remove(&name);
+            self.sizing.remove(&name);
+            self.applied.remove(&Subject::Pool(name));
+        }
+        if rules {
+            self.install_single_rules();
+        }
+        self.report_set_aside();
+    }
+
+    /// A pool's or job's own rules are laid over the general ones, so all follow a change to any.
+    fn install_single_rules(&self) {
+        let written = self.sources.documents().flat_map(|config| {
+            let pools = config.alerts.pools.keys().cloned().map(Subject::PoolAlerts);
+            pools.chain(config.alerts.jobs.keys().cloned().map(Subject::JobAlerts))
+        });
+        let overridden = self
+            .overrides
+            .keys()
+            .filter(|subject| **subject > Subject::Alerts);
+        let resolver = self.resolver(&self.sources);
+        let resolve = |subject| {
+            Some((
+                resolver
+                    .resolve(&subject, &self.overrides_of(&subject).active())
+                    .ok()??,
+                subject,
+            ))
+        };
+        let resolved: Vec<_> = written
+            .chain(overridden.cloned())
+            .filter_map(resolve)
+            .collect();
+        self.dispatcher.alerts().tune(|set| {
+            for single in resolved {
+                match single {
+                    (Value::Rules(rules), Subject::PoolAlerts(name)) => {
+                        set.pools.insert(name, rules)
+                    }
+                    (Value::Rules(rules), Subject::JobAlerts(name)) => set.jobs.insert(name, rules),
+                    _ => None,
+                };
+            }
+        });
+    }
+
+    fn report_set_aside(&self) {
+        let layers = self.overrides.iter().flat_map(|(subject, overrides)| {
+            (overrides.layers.iter())
+                .filter_map(move |layer| Some((subject, layer.set_aside.as_ref()?)))
+        });
+        let layers: Vec<_> = layers.collect();
+        let problem = layers.first().map(|(subject, why)| {
+            let count = layers.len();
+            format!("changes made over the API are not in force ({count} in all); the first is to {subject}: {why}")
+        });
+        let advice = "`GET /api/v1/config` lists them. They return once valid; drop those that are not wanted";
+        report(&self.dispatcher, "set_aside", problem, advice);
+    }
+
+    /// Reads back what was stored. A record that makes no sense is left where it is.
+    pub(super) fn restore(&mut self) -> Result<(), StoreError> {
+        let newest = self.audit_records().scan_back::<Json>("", None, 1)?;
+        self.last_id = newest
+            .first()
+            .and_then(|(key, _)| key.parse().ok())
+            .unwrap_or(0);
+        for (key, json) in self.override_records().scan::<Json>("")? {
+            match (key.parse(), serde_json::from_value(json)) {
+                (Ok(subject), Ok(_)) if self.is_shared(&subject) => {}
+                (Ok(subject), Ok(overrides)) => drop(self.overrides.insert(subject, overrides)),
+                _ => {
+                    let problem = format!(
+                        "the stored overrides of {key} cannot be read, and are not in force"
+                    );
+                    let advice = "a later version may have written them; make the change again to replace them";
+                    report(&self.dispatcher, "unreadable", Some(problem), advice);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Raises a `config` alert, or clears it if there is no `problem`.
+pub(super) fn report(
+    dispatcher: &Dispatcher,
+    rule: &'static str,
+    problem: Option<String>,
+    advice: &str,
+) {
+    let condition = Condition::new(Kind::Config, problem.as_deref().unwrap_or_default()).rule(rule);
+    match problem {
+        Some(_) => dispatcher
+            .alerts()
+            .raise(condition.hold(std::time::Duration::ZERO).advice(advice)),
+        None => dispatcher.alerts().clear(condition),
+    }
+}
