@@ -17,13 +17,17 @@
 
 mod embedded;
 mod schedule;
+#[cfg(feature = "xxl-job")]
+mod xxl_job;
 
 use executor_runtime::config::{Config, ConfigError};
 use executor_runtime::job::AnyBackend;
 
 use crate::embedded::Embedded;
+#[cfg(feature = "xxl-job")]
+pub use crate::xxl_job::XxlJob;
 
-const BACKENDS: &[&str] = &["embedded"];
+const BACKENDS: &[&str] = &["embedded", "xxl-job"];
 
 /// Kubernetes sets this in every container.
 const KUBERNETES: &str = "KUBERNETES_SERVICE_HOST";
@@ -35,7 +39,8 @@ const KUBERNETES: &str = "KUBERNETES_SERVICE_HOST";
 /// If `[scheduler]` names an unknown backend or has a key that the backend does not. Also if it
 /// names none under Kubernetes, where the default would make each replica run every job.
 pub fn from_config(config: &Config) -> Result<AnyBackend, ConfigError> {
-    if config.backend(BACKENDS)?.is_none() && std::env::var_os(KUBERNETES).is_some() {
+    let backend = config.backend(BACKENDS)?;
+    if backend.is_none() && std::env::var_os(KUBERNETES).is_some() {
         return Err(config.error_at(
             &["scheduler", "backend"],
             "must be written out under Kubernetes, because with the default, \"embedded\", each \
@@ -43,5 +48,13 @@ pub fn from_config(config: &Config) -> Result<AnyBackend, ConfigError> {
              backend = \"embedded\" under [scheduler] or set EXECUTOR_SCHEDULER__BACKEND=embedded",
         ));
     }
-    Embedded::from_config(config).map(AnyBackend::new)
+    match backend {
+        None | Some("embedded") => Embedded::from_config(config).map(AnyBackend::new),
+        #[cfg(feature = "xxl-job")]
+        Some("xxl-job") => XxlJob::from_config(config).map(AnyBackend::new),
+        Some(name) => Err(config.error_at(
+            &["scheduler", "backend"],
+            format_args!("this program was built without scheduler-client's `{name}` feature"),
+        )),
+    }
 }

@@ -1,0 +1,110 @@
+//! Under ratchjob, a scheduler written independently of XXL-JOB. `scripts/suites/xxl-job` starts it.
+
+use executor_runtime::net;
+use serde_json::{Value, json};
+
+use crate::service::Service;
+use crate::support::{APP, Gate, assert_says, eventually, until};
+
+struct Ratchjob {
+    client: net::reqwest::Client,
+    url: String,
+}
+
+impl Ratchjob {
+    async fn get(&self, route: &str) -> Value {
+        let reply = self
+            .client
+            .get(format!("{}/ratch/v1/{route}", self.url))
+            .send();
+        reply.await.unwrap().json().await.unwrap()
+    }
+
+    async fn knows(&self, service: &Service) -> bool {
+        let route = format!("app/instance/addrs?appName={APP}&namespace=xxl");
+        self.get(&route)
+            .await
+            .to_string()
+            .contains(&service.address)
+    }
+
+    /// Adds a job that fires every second.
+    async fn add_job(&self, handler: &str, params: &str, blocking: &str, timeout: u32) -> u64 {
+        let job = json!({
+            "appName": APP, "namespace": "xxl", "handleName": handler, "triggerParam": params,
+            "scheduleType": "CRON", "cronValue": "* * * * * *", "runMode": "BEAN", "enable": true,
+            "blockingStrategy": blocking, "routerStrategy": "FIRST", "timeoutSecond": timeout,
+            "tryTimes": 0,
+        });
+        let request = self
+            .client
+            .post(format!("{}/ratch/v1/job/create", self.url))
+            .json(&job);
+        let reply: Value = request.send().await.unwrap().json().await.unwrap();
+        reply["content"]["id"]
+            .as_u64()
+            .unwrap_or_else(|| panic!("{reply}"))
+    }
+
+    /// Waits for a run that has `status` and mentions `text`.
+    async fn run(&self, job: u64, status: &str, text: &str) -> Value {
+        eventually(&format!("a {status} run with {text:?}"), async || {
+            let page = self
+                .get(&format!("job/task/list?jobId={job}&pageSize=100"))
+                .await;
+            let mut runs = page["content"]["list"].as_array()?.iter();
+            runs.find(|run| run["status"] == status && run.to_string().contains(text))
+                .cloned()
+        })
+        .await
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs ratchjob at RATCHJOB; scripts/suites/xxl-job starts one"]
+async fn under_ratchjob() {
+    let scheduler = Ratchjob {
+        client: net::client().no_proxy().build().unwrap(),
+        url: std::env::var("RATCHJOB").expect("RATCHJOB should be its URL"),
+    };
+    let admin = format!("{}/xxl-job-admin", scheduler.url);
+    let mut service = Service::start(
+        &admin,
+        json!({ "access_token": "default_token" }),
+        "drain: 2s",
+    );
+    until("a registration", async || scheduler.knows(&service).await).await;
+
+    let (slow, busy) = (Gate::new(), Gate::new());
+    let echo = scheduler
+        .add_job("echo", "结算", "SERIAL_EXECUTION", 0)
+        .await;
+    let fail = scheduler
+        .add_job("fail", "no luck", "SERIAL_EXECUTION", 0)
+        .await;
+    let unknown = scheduler.add_job("ecko", "", "SERIAL_EXECUTION", 0).await;
+    let timed = scheduler
+        .add_job("hold", slow.params(), "SERIAL_EXECUTION", 1)
+        .await;
+    let held = scheduler
+        .add_job("hold", busy.params(), "DISCARD_LATER", 0)
+        .await;
+    let run = scheduler.run(echo, "SUCCESS", "").await;
+    assert_says(&run["callbackMessage"], &["0/1 结算"]);
+    scheduler.run(fail, "FAIL", "no luck").await;
+    scheduler.run(unknown, "FAIL", "not found").await;
+    scheduler.run(timed, "FAIL", "timed out").await;
+    scheduler.run(held, "FAIL", "Discard Later").await;
+
+    busy.reached_by(1).await;
+    service.kill();
+    service.restart();
+    scheduler.run(held, "FAIL", "lost").await;
+
+    service.begin_drain();
+    service.stopped().await;
+    until("a deregistration", async || {
+        !scheduler.knows(&service).await
+    })
+    .await;
+}
