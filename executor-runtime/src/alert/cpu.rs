@@ -12,7 +12,7 @@ use crate::pool::{Activity, TaskInfo};
 /// A container's limit can be changed while it runs.
 const LIMIT_KEPT_FOR: Duration = Duration::from_secs(30);
 /// CPU time comes in steps of 10 ms, so a shorter measurement says little.
-const LEAST_WALL_SECONDS: f64 = 0.15;
+pub(super) const SHORTEST_MEASUREMENT: Duration = Duration::from_millis(150);
 /// What is left of the earlier readings after each new one.
 const DECAY: f64 = 0.85;
 
@@ -126,8 +126,15 @@ impl Gauge {
         self.last = Some((now, times));
     }
 
+    /// Whether the last look saw a thread's CPU time, for the next to compare with.
+    pub(super) fn has_begun(&self) -> bool {
+        self.last
+            .as_ref()
+            .is_some_and(|(_, times)| !times.is_empty())
+    }
+
     pub(super) fn load(&self) -> Option<Load> {
-        (self.wall_seconds >= LEAST_WALL_SECONDS).then(|| Load {
+        (self.wall_seconds >= SHORTEST_MEASUREMENT.as_secs_f64()).then(|| Load {
             on_cpu: (self.cpu_seconds / self.wall_seconds).min(1.0),
             runnable: self.runnable / self.looks,
             on_lock: self.on_lock / self.looks,

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -59,6 +60,14 @@ pub(crate) struct Pass<'a> {
     pub(crate) rules: &'a RuleSet,
     book: &'a Mutex<Book>,
     reported: HashSet<Key>,
+    paused: Duration,
+}
+
+/// What a pass found out about itself.
+pub(super) struct Done {
+    has_sources: bool,
+    /// How long it worked.
+    took: Duration,
 }
 
 /// Where a reading stands. The band between the two edges is what keeps an alert from flapping.
@@ -126,6 +135,16 @@ impl Pass<'_> {
         self.reported.insert(key);
     }
 
+    /// Waits for a measurement. `false` if this pass has done so before, as every pause delays the other sources.
+    pub(super) fn pause(&mut self, length: Duration) -> bool {
+        let is_first = self.paused.is_zero();
+        if is_first {
+            thread::sleep(length);
+            self.paused = length;
+        }
+        is_first
+    }
+
     pub(crate) fn is_firing(&self, key: &Key) -> bool {
         self.book.lock().count(key).is_some()
     }
@@ -152,8 +171,8 @@ impl Engine {
         }
     }
 
-    /// Makes one pass. `false` if there is no source left.
-    pub(super) fn evaluate(&self, now: Now) -> bool {
+    /// Makes one pass.
+    pub(super) fn evaluate(&self, now: Now) -> Done {
         let mut sources = self.sources.lock();
         sources.all.append(&mut self.arrivals.lock());
         let rules = Arc::clone(&self.book.lock().rules);
@@ -162,6 +181,7 @@ impl Engine {
             rules: &rules,
             book: &self.book,
             reported: HashSet::new(),
+            paused: Duration::ZERO,
         };
         sources.all.retain_mut(|source| source.evaluate(&mut pass));
         let mut book = self.book.lock();
@@ -170,7 +190,10 @@ impl Engine {
         }
         sources.reported = pass.reported;
         book.tick(now);
-        !sources.all.is_empty()
+        Done {
+            has_sources: !sources.all.is_empty(),
+            took: now.steady.elapsed().saturating_sub(pass.paused),
+        }
     }
 
     /// Evaluates until it is closed, or has nothing to watch and no handle.
@@ -179,8 +202,7 @@ impl Engine {
             let is_last = *self.phase.lock() != Phase::Open;
             // Read first: a handle may add a source just before it is dropped.
             let has_handles = Arc::strong_count(&self) > 1;
-            let began = Now::read();
-            let has_sources = self.evaluate(began);
+            let Done { has_sources, took } = self.evaluate(Now::read());
             let mut book = self.book.lock();
             if is_last || !(has_sources || has_handles) {
                 book.close(Now::read());
@@ -189,7 +211,7 @@ impl Engine {
             }
             let shortest = book.rules.least(Rules::shortest).unwrap_or(Duration::MAX);
             let period = (shortest / PASSES_PER_THRESHOLD).clamp(FASTEST, SLOWEST);
-            let rest = (began.steady.elapsed() * REST_FACTOR).min(LONGEST_REST.min(shortest / 2));
+            let rest = (took * REST_FACTOR).min(LONGEST_REST.min(shortest / 2));
             let wait = period.max(rest);
             (self.wake).wait_while_for(&mut book, |book| !book.is_hurried, wait);
             book.is_hurried = false;

@@ -7,9 +7,10 @@ use super::check::{Check, Evidence, Scene};
 use super::condition::{plural, spell};
 use super::engine::{Level, Pass};
 use super::measures::{Incident, Sustained, Window};
+use super::retuned::Retuned;
 use super::watch::named;
-use super::{Condition, Depth, Kind, retuned};
-use crate::pool::{Outcome, Rejection, Settings, Vitals};
+use super::{Condition, Depth, Kind};
+use crate::pool::{Outcome, Rejection, Vitals};
 
 /// The share of a pool's tasks that take no longer than its usual duration.
 const USUAL: f64 = 0.999;
@@ -23,8 +24,7 @@ const FAILED: [Outcome; 2] = [Outcome::Failed, Outcome::Panicked];
 
 pub(super) struct PoolRules {
     name: Arc<str>,
-    settings: Settings,
-    tunings: u64,
+    retuned: Retuned,
     /// A number that changes whenever a task ends or reports progress, and when it last did.
     moved: Option<(u64, Instant)>,
     deep: Sustained,
@@ -56,8 +56,7 @@ impl PoolRules {
     pub(super) fn new(name: &str, pool: &Vitals) -> Self {
         Self {
             name: name.into(),
-            settings: pool.settings.clone(),
-            tunings: pool.tunings,
+            retuned: Retuned::after(&pool.tunings),
             moved: None,
             deep: Sustained::default(),
             saturated: Sustained::default(),
@@ -73,7 +72,7 @@ impl PoolRules {
 
     /// Whether further passes over an idle pool would find nothing.
     pub(super) fn is_settled(&self) -> bool {
-        self.rate.is_empty()
+        self.rate.is_empty() && self.retuned.is_settled()
     }
 
     pub(super) fn evaluate(&mut self, pool: &Vitals, evidence: &dyn Evidence, pass: &mut Pass<'_>) {
@@ -93,12 +92,7 @@ impl PoolRules {
         check.abandoned();
         check.overdue();
 
-        let old = std::mem::replace(&mut self.settings, pool.settings.clone());
-        if std::mem::replace(&mut self.tunings, pool.tunings) != pool.tunings
-            && let Some(change) = pool
-                .tuned_at
-                .and_then(|line| retuned::describe(&old, &pool.settings, line))
-        {
+        if let Some(change) = self.retuned.notice(&pool.tunings, pass.now) {
             pass.event(change.pool(&self.name));
         }
     }

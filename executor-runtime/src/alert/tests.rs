@@ -358,3 +358,17 @@ fn alerts_and_their_history_are_bounded_and_one_kind_cannot_crowd_out_another() 
     rig.wait(15);
     assert_eq!(rig.alerts.firing().len(), 1);
 }
+
+#[test]
+fn code_that_tunes_all_the_time_gets_few_notices_and_they_add_up() {
+    let mut rig = Rig::new();
+    rig.run(600, |_, pool| {
+        let old = pool.settings.clone();
+        pool.settings.max_threads += 1;
+        pool.tunings.note(Location::caller(), old, &pool.settings);
+    });
+    assert_eq!(rig.sent().len() as u64, retuned::NOTICES_AN_HOUR);
+    rig.wait(HOUR);
+    let last = rig.sent().pop().unwrap();
+    assert_eq!(last.changes[0].to_string(), "max_threads from 74 to 664");
+}

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::check::Evidence;
-use super::cpu::{Gauge, Load, cpu_limit};
+use super::cpu::{Gauge, Load, SHORTEST_MEASUREMENT, cpu_limit};
 use super::engine::{Level, Pass, Source};
 use super::pool_rules::PoolRules;
 use super::{Alert, AlertTask, Alerts, Sizing};
-use crate::pool::{Activity, Pool, TaskInfo, TaskNote, Vitals, WeakPool};
+use crate::pool::{Activity, Outcome, Pool, TaskInfo, TaskNote, Vitals, WeakPool};
 
 /// The most tasks that an alert names, and the most threads whose CPU time is read.
 const NAMED_TASKS: usize = 5;
@@ -30,6 +30,8 @@ struct PoolWatch {
     load: SharedLoad,
     /// The pool's rest mark, when there is nothing to evaluate until that changes.
     resting: Option<u64>,
+    /// How many tasks it had turned away at the last pass.
+    turned_away: u64,
 }
 
 impl Pool {
@@ -61,14 +63,7 @@ impl Alerts {
 
     /// For a pool that was made a moment ago, and may have been in trouble since.
     pub(crate) fn watch_from_birth(&self, pool: &Pool) {
-        let settings = pool.settings();
-        self.watch_since(
-            pool,
-            &Vitals {
-                settings,
-                ..Vitals::default()
-            },
-        );
+        self.watch_since(pool, &Vitals::default());
     }
 
     fn watch_since(&self, pool: &Pool, before: &Vitals) {
@@ -91,6 +86,7 @@ impl Alerts {
             gauge: Gauge::default(),
             load,
             resting: None,
+            turned_away: turned_away(before),
         });
     }
 
@@ -99,6 +95,13 @@ impl Alerts {
         let load = (self.0.loads.lock().get(pool.name())).and_then(|(_, load)| recent(load));
         Sizing::of(&pool.vitals(), load, cpu_limit())
     }
+}
+
+fn turned_away(pool: &Vitals) -> u64 {
+    let ways = [Outcome::Rejected, Outcome::Evicted, Outcome::QueueTimedOut];
+    ways.map(|outcome| pool.troubles.count(outcome))
+        .iter()
+        .sum()
 }
 
 fn recent(load: &SharedLoad) -> Option<Load> {
@@ -117,6 +120,15 @@ impl Source for PoolWatch {
         }
         let vitals = pool.vitals();
         self.measure(&pool, &vitals);
+        // Such an alert fires at once, which may be before there is anything to base its advice on.
+        let before = std::mem::replace(&mut self.turned_away, turned_away(&vitals));
+        if before != self.turned_away
+            && recent(&self.load).is_none()
+            && self.gauge.has_begun()
+            && pass.pause(SHORTEST_MEASUREMENT)
+        {
+            self.measure(&pool, &vitals);
+        }
         let evidence = Live {
             pool: &pool,
             vitals: &vitals,

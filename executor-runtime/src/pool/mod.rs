@@ -61,7 +61,7 @@ pub use settings::{Growth, MAX_QUEUE_CAPACITY, MAX_THREADS, Rejection, Settings,
 pub use shutdown::{Unfinished, Unstarted};
 pub use stats::{Stats, TaskInfo};
 pub use submit::TaskBuilder;
-pub(crate) use vitals::{TaskNote, Vitals, WeakPool};
+pub(crate) use vitals::{TaskNote, Tunings, Vitals, WeakPool};
 
 use crate::interrupt::Reason;
 use state::Shared;

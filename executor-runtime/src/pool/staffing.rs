@@ -151,12 +151,14 @@ impl Shared {
         caller: Option<&'static Location<'static>>,
     ) -> Result<Settings, SettingsError> {
         let tuning = self.tuning.lock();
-        let mut settings = self.settings();
+        let old = self.settings();
+        let mut settings = old.clone();
         change(&mut settings);
         settings.validate()?;
         self.transact(|state| {
-            state.floor.tunings += u64::from(caller.is_some());
-            state.floor.tuned_at = caller.or(state.floor.tuned_at);
+            if let Some(line) = caller {
+                state.floor.tunings.note(line, old, &settings);
+            }
             state.apply(settings.clone());
         });
         drop(tuning);

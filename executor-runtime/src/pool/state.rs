@@ -8,13 +8,12 @@ use super::queue::{Fifo, Ranked};
 use super::raw::Shelf;
 use super::seats::Seats;
 use super::ticket::Returns;
-use super::vitals::Troubles;
+use super::vitals::{Troubles, Tunings};
 use super::waiters::Waiters;
 use super::{NEVER, Settings, TaskId, nanos};
 use crate::interrupt::HookThreads;
 use crate::sync::{AtomicBool, AtomicU64, Clock, Mutex, MutexGuard, Thread};
 use crossbeam_utils::CachePadded;
-use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -99,9 +98,7 @@ pub(super) struct Floor {
     pub(super) spawn_paused_until: u64,
     pub(super) caller_runs: u64,
     pub(super) troubles: Box<Troubles>,
-    /// How often the service's own code has tuned the pool, and where it last did.
-    pub(super) tunings: u64,
-    pub(super) tuned_at: Option<&'static Location<'static>>,
+    pub(super) tunings: Box<Tunings>,
     pub(super) watchdog: Option<Thread>,
     /// When the watchdog will next look.
     pub(super) watch_at: u64,
@@ -155,8 +152,7 @@ impl Shared {
             spawn_paused_until: 0,
             caller_runs: 0,
             troubles: Box::default(),
-            tunings: 0,
-            tuned_at: None,
+            tunings: Box::default(),
             watchdog: None,
             watch_at: NEVER,
             queue_watched: false,

@@ -5,6 +5,7 @@ use super::extras::Extras;
 use super::state::State;
 use super::{Histogram, Outcome, Owner, Pool, RunLabel, Settings, TaskId, TaskInfo, probe};
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::panic::Location;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use std::time::Duration;
 const MESSAGE_BYTES: usize = 500;
 /// How far from the queue's head a look goes, as it holds the pool's locks.
 const SCAN_LIMIT: usize = 1_024;
+const TUNINGS_KEPT: usize = 32;
 
 /// A task that is queued or has ended.
 #[derive(Clone, Debug)]
@@ -95,6 +97,40 @@ impl Troubles {
     }
 }
 
+/// One change that the service's own code made to the settings.
+#[derive(Debug)]
+pub(crate) struct Tuning {
+    pub(crate) line: &'static Location<'static>,
+    pub(crate) old: Settings,
+    pub(crate) new: Settings,
+}
+
+/// How many such changes there have been, and the latest of them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tunings {
+    pub(crate) count: u64,
+    latest: VecDeque<Arc<Tuning>>,
+}
+
+impl Tunings {
+    pub(crate) fn note(&mut self, line: &'static Location<'static>, old: Settings, new: &Settings) {
+        if old != *new {
+            if self.latest.len() == TUNINGS_KEPT {
+                self.latest.pop_front();
+            }
+            let new = new.clone();
+            self.latest.push_back(Arc::new(Tuning { line, old, new }));
+            self.count += 1;
+        }
+    }
+
+    /// Those that came after the first `seen`, as far as they are kept.
+    pub(crate) fn since(&self, seen: u64) -> impl Iterator<Item = &Arc<Tuning>> {
+        let known = (self.latest.len() as u64).saturating_sub(self.count - seen);
+        self.latest.iter().skip(known as usize)
+    }
+}
+
 /// A pool at one instant.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vitals {
@@ -118,9 +154,7 @@ pub(crate) struct Vitals {
     pub(crate) longest_running: Duration,
     /// Changes whenever a running task reports progress.
     pub(crate) progress: u64,
-    /// How often the service's own code has tuned it, and where it last did.
-    pub(crate) tunings: u64,
-    pub(crate) tuned_at: Option<&'static Location<'static>>,
+    pub(crate) tunings: Tunings,
 }
 
 fn is_subtask(entry: &Entry) -> bool {
@@ -164,8 +198,7 @@ impl State<'_> {
             oldest_outsider: outsider.map(note),
             longest_running: Duration::from_nanos(now - started),
             progress,
-            tunings: floor.tunings,
-            tuned_at: floor.tuned_at,
+            tunings: Tunings::clone(&floor.tunings),
         }
     }
 }
@@ -204,7 +237,7 @@ impl Pool {
     pub(crate) fn rest_mark(&self) -> Option<u64> {
         self.shared().transact(|state| {
             let floor = &*state.floor;
-            let events = floor.troubles.count(Outcome::Rejected) + floor.tunings;
+            let events = floor.troubles.count(Outcome::Rejected) + floor.tunings.count;
             (state.load() + floor.ranked.held() + floor.abandoned == 0)
                 .then_some(state.inbox.accepted + floor.spawn_failures + events)
         })

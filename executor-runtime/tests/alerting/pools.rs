@@ -173,3 +173,27 @@ fn a_flush_delivers_what_has_just_happened() {
     assert!(alerts.flush(Duration::from_secs(60)));
     assert_eq!(inbox.told(), [(Kind::Failure, Firing)]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_first_rejection_of_a_pool_that_was_idle_already_says_whether_threads_would_help() {
+    let ((pool, _, inbox), gate, started) = (watched(0), Gate::default(), Gate::default());
+    let (signal, wait) = (started.clone(), gate.waiter());
+    let hold = move || {
+        signal.set(true);
+        wait();
+    };
+    pool.execute(hold).unwrap();
+    started.waiter()();
+    pool.execute(|| ()).unwrap_err();
+    let alert = inbox.first(Kind::Rejection, Firing);
+    assert!(
+        alert
+            .advice
+            .as_ref()
+            .unwrap()
+            .starts_with("More threads will help"),
+        "{alert}"
+    );
+    gate.set(true);
+}
