@@ -107,6 +107,11 @@ impl Config {
         })?;
         let mut fixed = fixed_edits(&Node::default(), &config.tree);
         fixed.extend(config.node(&["tuning"]).map(|_| "tuning".to_owned()));
+        fixed.extend(
+            config
+                .node(&["alerts", "channels"])
+                .map(|_| "alerts.channels".to_owned()),
+        );
         match fixed.first() {
             Some(key) => Err(config.error_at(
                 &key.split('.').collect::<Vec<_>>(),
@@ -197,7 +202,7 @@ fn merge<T: Clone + PartialEq>(
 
 fn is_live(key: &[&str]) -> bool {
     match key {
-        ["pools" | "jobs" | "tuning"] | ["alerts", "pools" | "jobs"] => true,
+        ["pools" | "jobs" | "tuning"] | ["alerts", "channels" | "pools" | "jobs"] => true,
         ["alerts", rule] => read::keys_of::<RulesConfig>().contains(rule),
         _ => false,
     }

@@ -140,7 +140,8 @@ impl Watcher {
             }
         };
         catalog.adopt_names(&mut edited)?;
-        let (local, restart_required) = self.started.reloaded(original, edited);
+        let (local, mut restart_required) = self.started.reloaded(original, edited);
+        let channels = state.dispatcher.plan_channels(&local)?;
         let every = local.tuning.reload;
         let sources = Sources {
             local: Arc::new(local),
@@ -150,6 +151,10 @@ impl Watcher {
             sources,
             Cause::Source(&format!("file {}", self.file.name())),
         )?;
+        if let Err(error) = state.dispatcher.channels().apply(channels) {
+            tracing::error!(%error, "cannot start a thread for an alert channel");
+            restart_required.push("alerts.channels".to_owned());
+        }
         self.every = every;
         Ok(restart_required)
     }
@@ -185,6 +190,9 @@ pub(super) fn edited_subjects(old: &Sources, new: &Sources) -> BTreeSet<Subject>
 /// The edited keys whose values are never shown.
 pub(super) fn hidden_edits(old: &Sources, new: &Sources) -> BTreeMap<Subject, Vec<&'static str>> {
     let mut edits = BTreeMap::<_, Vec<_>>::new();
+    if old.local.alerts.channels != new.local.alerts.channels {
+        edits.insert(Subject::Alerts, vec!["channels"]);
+    }
     for (old, new) in old.documents().zip(new.documents()) {
         for (name, after) in &new.jobs {
             let keys = old

@@ -3,7 +3,7 @@
 use executor_runtime::Config;
 use executor_runtime::config::ChannelKind;
 
-use crate::support::{Service, channel};
+use crate::support::{Mock, Service, channel, failure};
 
 #[tokio::test]
 async fn a_mistake_is_refused_with_its_key_and_without_the_url() {
@@ -113,4 +113,37 @@ fn the_environment_completes_a_channel_by_name_or_number_and_adds_whole_ones() {
     assert_eq!(alone.alerts.channels[0].kind, ChannelKind::Slack);
     let error = load(file, &[("OFF_CALL__URL", "http://127.0.0.1/a")]).unwrap_err();
     assert!(error.to_string().contains("no item OFF_CALL"), "{error}");
+}
+
+#[tokio::test]
+async fn a_reload_sends_what_waits_to_the_corrected_url_and_adds_and_removes_channels() {
+    let down = Mock::new(|_, _| axum::http::StatusCode::BAD_GATEWAY).await;
+    let (fixed, other) = (Mock::ok().await, Mock::ok().await);
+    let file = |ops: &Mock, name| {
+        channel("webhook", &ops.url, "name = 'ops'")
+            + &channel("webhook", &other.url, &format!("name = '{name}'"))
+    };
+    let service = Service::start(&file(&down, "old")).await;
+    service.alerts.raise(failure("waiting"));
+    service.until(|all| all[0]["state"] == "failing").await;
+
+    Service::write(&service.dir, &file(&fixed, "new"));
+    assert_eq!(fixed.at_least(1).await[0].json["job"], "waiting");
+    let all = service.until(|all| all[1]["name"] == "new").await;
+    assert!(all[0]["failures"] != 0 && all[2].is_null(), "{all}");
+    assert_eq!(service.test().await[1]["ok"], true);
+    let change = fixed.until("channels").await.pop().unwrap();
+    assert!(!change.text.contains("127.0.0.1"), "{change:?}");
+}
+
+#[tokio::test]
+async fn a_reload_with_a_bad_channel_keeps_the_good_ones_which_report_it() {
+    let mock = Mock::ok().await;
+    let service = Service::start(&channel("webhook", &mock.url, "")).await;
+    Service::write(
+        &service.dir,
+        &channel("webhook", &mock.url, "pools = 'nope'"),
+    );
+    let alert = mock.until("there is no pool `nope`").await.remove(0);
+    assert_eq!(alert.json["kind"], "config");
 }

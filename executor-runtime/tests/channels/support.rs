@@ -112,7 +112,7 @@ pub(crate) fn failure(job: &str) -> Condition {
 pub(crate) struct Service {
     pub(crate) executor: Executor,
     pub(crate) alerts: Alerts,
-    _dir: TempDir,
+    pub(crate) dir: TempDir,
 }
 
 impl Service {
@@ -135,7 +135,7 @@ impl Service {
         Ok(Self {
             alerts: executor.dispatcher().alerts().clone(),
             executor,
-            _dir: dir,
+            dir,
         })
     }
 
