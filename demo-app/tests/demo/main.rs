@@ -1,5 +1,6 @@
 //! The demo as a process.
 
+mod monitoring;
 mod once;
 mod serve;
 

@@ -11,16 +11,16 @@ use tempfile::{TempDir, tempdir};
 
 use crate::demo;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Served {
+pub(crate) struct Served {
     child: Child,
-    address: String,
+    pub(crate) address: String,
     _dir: TempDir,
 }
 
 impl Served {
-    fn start(config: &str) -> Self {
+    pub(crate) fn start(config: &str) -> Self {
         let dir = tempdir().unwrap();
         std::fs::write(dir.path().join("demo.toml"), config).unwrap();
         let mut command = demo();
@@ -49,7 +49,7 @@ impl Served {
         served
     }
 
-    fn call(&self, method: &str, path: &str, body: &str) -> Value {
+    pub(crate) fn call(&self, method: &str, path: &str, body: &str) -> Value {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let length = body.len();
@@ -64,7 +64,7 @@ impl Served {
     }
 
     /// The first item of the list at `path`, once it has one.
-    fn first(&self, path: &str) -> Value {
+    pub(crate) fn first(&self, path: &str) -> Value {
         eventually(|| self.call("GET", path, "")["items"].get(0).cloned())
     }
 }
@@ -76,7 +76,7 @@ impl Drop for Served {
     }
 }
 
-fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
         if let Some(value) = probe() {
