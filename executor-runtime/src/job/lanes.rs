@@ -192,12 +192,6 @@ impl Lanes {
         next
     }
 
-    /// The first waiting run of each lane that has one, and how many wait there.
-    pub(super) fn first_waiting(&self) -> Vec<(Arc<LiveRun>, usize)> {
-        let head = |lane: &Lane| Some((Arc::clone(lane.waiting.front()?), lane.waiting.len()));
-        self.lanes.values().filter_map(head).collect()
-    }
-
     /// The first waiting run of each lane that has one, with how many wait there.
     pub(super) fn lines(&self) -> Vec<(Arc<LiveRun>, usize)> {
         let line = |lane: &Lane| Some((Arc::clone(lane.waiting.front()?), lane.waiting.len()));

@@ -23,7 +23,7 @@ pub struct Queue {
 impl Dispatcher {
     /// Every such queue, longest wait first.
     pub fn queues(&self) -> Vec<Queue> {
-        let heads = self.0.lanes.lock().first_waiting();
+        let heads = self.0.lanes.lock().lines();
         let mut queues = Vec::from_iter(heads.into_iter().map(|(first, waiting)| Queue {
             key: Arc::clone(first.lane.name()),
             job: Arc::clone(&first.job.name),
