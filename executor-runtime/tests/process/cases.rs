@@ -34,7 +34,7 @@ pub(crate) fn all() -> Vec<Trial> {
         a_short_drain_leaves_no_command_behind,
         the_child_opens_no_port_and_its_own_children_are_ordinary,
         a_retiring_worker_takes_no_other_workers_child_with_it,
-        a_killed_parent_takes_the_child_and_its_commands_with_it,
+        a_killed_service_takes_its_children_and_commands_with_it,
         a_killed_parent_takes_a_child_that_is_still_in_main,
         a_main_that_fails_is_explained,
         a_replaced_program_still_runs_its_own_code,
@@ -240,14 +240,16 @@ fn kill(mut service: Child) {
     service.wait().unwrap();
 }
 
-async fn a_killed_parent_takes_the_child_and_its_commands_with_it() {
-    let mut service = service(&env::current_exe().unwrap(), "spin")
-        .spawn()
-        .unwrap();
-    let mut log = BufReader::new(service.stdout.take().unwrap()).lines();
-    let processes = log.next().unwrap().unwrap();
-    kill(service);
-    until_gone(&processes).await;
+async fn a_killed_service_takes_its_children_and_commands_with_it() {
+    for action in ["spin", "command"] {
+        let mut service = service(&env::current_exe().unwrap(), action)
+            .spawn()
+            .unwrap();
+        let mut log = BufReader::new(service.stdout.take().unwrap()).lines();
+        let processes = log.next().unwrap().unwrap();
+        kill(service);
+        until_gone(&processes).await;
+    }
 }
 
 async fn a_killed_parent_takes_a_child_that_is_still_in_main() {

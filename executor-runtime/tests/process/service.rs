@@ -84,7 +84,11 @@ fn be_the_jobs_process() {
 }
 
 async fn serve(params: &str) {
-    let executor = builder("", job()).allow_process_isolation().start();
+    let toml = match params {
+        "command" => "[pools.db]\n[jobs.job]\nisolation = 'thread'",
+        _ => "",
+    };
+    let executor = builder(toml, job()).allow_process_isolation().start();
     let executor = executor.await.unwrap();
     // The test may replace this program first.
     io::stdin().read_line(&mut String::new()).unwrap();
@@ -152,7 +156,12 @@ fn act(ctx: JobContext, State(BuiltIn(builder)): State<BuiltIn>) -> Result<Strin
             let interrupted = interrupt::sleep(HOUR).unwrap_err();
             ctx.log(format!("{:?}", interrupted.reason()));
         }
-        "command" => ctx.log(start_stubborn_command(&ctx)?),
+        "command" => {
+            // One that has ended must not disturb the list of those that have not.
+            let first = start_stubborn_command(&ctx)?;
+            interrupt::run(Command::new("true"))?;
+            ctx.log(format!("{first} {}", start_stubborn_command(&ctx)?));
+        }
         "await-drain" => {
             ctx.log(process::id());
             while !ctx.is_draining() {
@@ -179,12 +188,12 @@ fn act(ctx: JobContext, State(BuiltIn(builder)): State<BuiltIn>) -> Result<Strin
     Ok(String::new())
 }
 
-/// Gives the id of a command that ignores TERM, in a process group of its own.
+/// Gives the ids of a command and its child, which ignore TERM, in a process group of their own.
 fn start_stubborn_command(ctx: &JobContext) -> Result<String> {
     let (started, has_started) = std::sync::mpsc::channel();
     ctx.spawn("db", move || {
         let mut script = Command::new("sh");
-        script.args(["-c", "trap '' TERM; echo $$; exec sleep 600"]);
+        script.args(["-c", "trap '' TERM; sleep 600 & echo $$ $!; wait"]);
         interrupt::run_streaming(script, |_, id| drop(started.send(id.to_owned())))?;
         anyhow::Ok(())
     })?;

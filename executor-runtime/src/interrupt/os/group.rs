@@ -3,21 +3,18 @@
 //! The system gives no other process the group's number while the leader is unreaped or any member
 //! lives. The group is signalled only until it has been seen empty.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::poll::{Alarm, poll};
-use super::{Signal as TaskSignal, check};
+use super::{Signal as TaskSignal, check, live_groups};
 
 /// No portable descriptor tells of an exit, so it is looked for at pauses that grow between these.
 /// An exit usually closes the pipes, which is seen at once.
@@ -32,52 +29,11 @@ const UNHURRIED_PATIENCE: Duration = Duration::from_secs(2);
 
 const CHUNK: usize = 64 * 1024;
 
-/// Each with whether it has been sent TERM.
-static LIVE_GROUPS: LazyLock<Mutex<HashMap<Pid, bool>>> = LazyLock::new(Mutex::default);
-
-static OBSERVER: OnceLock<fn(Pid, bool)> = OnceLock::new();
-
-/// Has `observer` told of each later group, with `true` when it starts and `false` when it is over.
-pub(crate) fn observe_groups(observer: fn(Pid, bool)) {
-    OBSERVER.get_or_init(|| observer);
-}
-
-fn set_live(group: Pid, live: bool) {
-    if live {
-        LIVE_GROUPS.lock().insert(group, false);
-    } else {
-        LIVE_GROUPS.lock().remove(&group);
-    }
-    if let Some(observer) = OBSERVER.get() {
-        observer(group, live);
-    }
-}
-
 /// How long a process gets to stop by itself: half of an interrupted task's grace, which leaves the
 /// task the other half to kill it and return.
 pub(crate) fn patience() -> Duration {
     let grace = TaskSignal::with_current(|signal| signal.grace()).flatten();
     grace.map_or(UNHURRIED_PATIENCE, |grace| grace / 2)
-}
-
-/// Kills every group that this process is still waiting for. Call it just before exiting.
-pub(crate) fn kill_all_groups() {
-    kill_groups(|_| true);
-}
-
-/// Kills the groups that have been sent TERM, when there is no time left to wait for them.
-pub(crate) fn kill_ending_groups() {
-    kill_groups(|ending| ending);
-}
-
-fn kill_groups(wanted: fn(bool) -> bool) {
-    for (&group, _) in LIVE_GROUPS
-        .lock()
-        .iter()
-        .filter(|(_, ending)| wanted(**ending))
-    {
-        let _ = process::kill_process_group(group, Signal::KILL);
-    }
 }
 
 /// Takes bytes from the pipe with the given tag. An error stops the wait.
@@ -114,7 +70,7 @@ impl<Tag: Copy> Group<Tag> {
             pipes: Vec::new(),
             buffer: vec![0; CHUNK],
         };
-        set_live(group.id, true);
+        live_groups::add(group.id);
         for (tag, pipe) in outputs.into_iter().flatten() {
             group.read_from(tag, pipe);
         }
@@ -165,7 +121,7 @@ impl<Tag: Copy> Group<Tag> {
     /// the output so far has been read: a process that left the group cannot hold this up.
     pub(crate) fn end(mut self, patience: Duration, sink: Sink<'_, Tag>) -> io::Result<ExitStatus> {
         if !self.is_empty()? && !patience.is_zero() {
-            LIVE_GROUPS.lock().insert(self.id, true);
+            live_groups::mark_ending(self.id);
             self.signal(Signal::TERM);
             // A stopped process acts on TERM only once it is continued.
             self.signal(Signal::CONT);
@@ -257,6 +213,6 @@ impl<Tag> Group<Tag> {
 impl<Tag> Drop for Group<Tag> {
     fn drop(&mut self) {
         let _ = self.kill();
-        set_live(self.id, false);
+        live_groups::remove(self.id);
     }
 }

@@ -3,14 +3,16 @@
 mod command;
 mod group;
 mod lines;
+mod live_groups;
 pub(crate) mod lookup;
 mod poll;
 mod socket;
 mod stream;
 
 pub use command::{Source, run, run_streaming};
-pub(crate) use group::{Group, kill_all_groups, kill_ending_groups, observe_groups, patience};
+pub(crate) use group::{Group, patience};
 pub(crate) use lines::Lines;
+pub(crate) use live_groups::{kill_all_groups, kill_ending_groups};
 pub use lookup::Address;
 pub use socket::{SocketGuard, guard};
 pub use stream::{Stream, connect};

@@ -48,12 +48,6 @@ pub(crate) async fn serve(dispatcher: Dispatcher) -> io::Result<Infallible> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let orders = BufReader::new(socket.try_clone()?);
     TO_PARENT.get_or_init(|| Mutex::new(socket));
-    os::observe_groups(|id, live| {
-        report(&Report::Group {
-            id: id.as_raw_pid(),
-            live,
-        })
-    });
 
     let (launched, on_launch) = oneshot::channel();
     let listener = dispatcher.clone();

@@ -1,6 +1,5 @@
 //! The worker's side: start the child, copy what it says into the run, and see it gone.
 
-use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -8,7 +7,6 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 use std::{env, io, mem};
 
-use rustix::process::{Pid, Signal};
 use tracing::Level;
 
 use super::wire::{self, Assignment, Ended, Order, Report};
@@ -80,7 +78,7 @@ fn command(socket: UnixStream) -> io::Result<Command> {
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn this_program() -> io::Result<Command> {
-    use rustix::process::{getpid, getppid, set_parent_process_death_signal};
+    use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 
     let (mut command, parent) = (Command::new("/proc/self/exe"), getpid());
     let die_with_parent = move || {
@@ -110,7 +108,6 @@ struct Session<'a> {
     ended: Option<Ended>,
     /// A crash, or a `main` that fails, usually says why last.
     last_complaint: String,
-    commands: HashSet<Pid>,
 }
 
 impl<'a> Session<'a> {
@@ -126,7 +123,6 @@ impl<'a> Session<'a> {
             assigned: false,
             ended: None,
             last_complaint: String::new(),
-            commands: HashSet::new(),
         }
     }
 
@@ -227,10 +223,6 @@ impl<'a> Session<'a> {
                 self.run.set_progress(done, total);
                 interrupt::progress(done, total);
             }
-            Report::Group { id, live: true } => self.commands.extend(Pid::from_raw(id)),
-            Report::Group { id, live: false } => {
-                self.commands.retain(|group| group.as_raw_pid() != id)
-            }
             Report::Ended(ended) => self.ended = Some(ended),
         }
     }
@@ -275,15 +267,6 @@ impl<'a> Session<'a> {
             }
             None if killed => KILLED.to_owned(),
             _ => format!("its process ended with {exit}"),
-        }
-    }
-}
-
-/// The child's commands lead groups of their own, which outlive a child that crashed or was killed.
-impl Drop for Session<'_> {
-    fn drop(&mut self) {
-        for &group in &self.commands {
-            let _ = rustix::process::kill_process_group(group, Signal::KILL);
         }
     }
 }

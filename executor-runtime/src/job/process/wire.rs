@@ -59,19 +59,8 @@ enum WireReason {
 #[derive(Deserialize, Serialize)]
 pub(super) enum Report {
     Ready,
-    Log {
-        level: String,
-        text: String,
-    },
-    Progress {
-        done: u64,
-        total: u64,
-    },
-    /// A command's process group, which the worker must kill if the child dies first.
-    Group {
-        id: i32,
-        live: bool,
-    },
+    Log { level: String, text: String },
+    Progress { done: u64, total: u64 },
     Ended(Ended),
 }
 
