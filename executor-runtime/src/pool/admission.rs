@@ -2,7 +2,7 @@
 
 use super::effects::Effect;
 use super::entry::{Body, Entry};
-use super::extras::Extras;
+use super::extras::{Extras, Order, is_ranked};
 use super::guest::Guest;
 use super::raw::Shelf;
 use super::state::{Floor, Inbox, Phase, Shared, State};
@@ -44,7 +44,8 @@ impl Request {
 enum Decision {
     Queued(TaskId),
     RunHere(TaskId, Guest),
-    Wait(Duration),
+    /// With the capacity of the queue.
+    Wait(Duration, usize),
     Refused(Refusal),
 }
 
@@ -80,7 +81,10 @@ impl State<'_> {
             _ => return Err(Refusal::ShutDown),
         }
         let extras = Extras::of(&request.ticket);
-        let is_held = self.floor.ranked.is_key_in_use(extras.key);
+        let is_held = self
+            .floor
+            .ranked
+            .is_key_in_use(Order::of(&request.ticket).key);
         let has_worker = !is_held && self.load() < self.floor.threads;
         let has_room = has_worker || self.depth() < self.floor.settings.queue_capacity;
         let wants_thread = !is_held
@@ -131,7 +135,7 @@ impl State<'_> {
             Err(Refusal::Full) => {}
             Err(reason) => return Decision::Refused(self.refuse(request, reason)),
         }
-        let Extras { key, priority, .. } = *Extras::of(&request.ticket);
+        let Order { key, priority } = Order::of(&request.ticket);
         let may_run_here = !self.floor.ranked.is_key_in_use(key);
         let policy = match request.when_full.unwrap_or(self.floor.settings.rejection) {
             // If every worker waited for room in its own pool, none would ever make any.
@@ -141,7 +145,9 @@ impl State<'_> {
             policy => policy,
         };
         match policy {
-            Rejection::Wait(limit) => return Decision::Wait(limit),
+            Rejection::Wait(limit) => {
+                return Decision::Wait(limit, self.floor.settings.queue_capacity);
+            }
             Rejection::CallerRuns if may_run_here => {
                 self.floor.caller_runs += 1;
                 self.floor.ranked.take_key(key);
@@ -176,7 +182,10 @@ impl Shared {
         if extras.queue_timeout.is_some() {
             return Err(task);
         }
-        let (is_ranked, has_key) = (extras.is_ranked(), extras.key.is_some());
+        let (is_ranked, has_key) = (
+            is_ranked(&request.ticket),
+            Order::of(&request.ticket).key.is_some(),
+        );
         let now = self.clock.now();
         let mut inbox = self.inbox.lock();
         // A task that turns out to be held takes a place in the queue even beside idle workers.
@@ -218,9 +227,11 @@ impl Shared {
                 self.run_guest(guest);
                 return Ok(id);
             }
-            Decision::Wait(limit) => limit,
+            Decision::Wait(limit, capacity) => {
+                self.spin_for_room(capacity);
+                limit
+            }
         };
-        self.spin_for_room();
         match interrupt::block_on_for(limit, self.admit_when_room(&mut request, body)) {
             Ok(Some(admitted)) => admitted,
             Ok(None) => {

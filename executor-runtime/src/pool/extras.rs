@@ -4,6 +4,7 @@ use super::ticket::Ticket;
 use super::{TaskError, TaskId};
 use crate::interrupt::Reason;
 use std::borrow::Cow;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 /// The job run that a task belongs to.
@@ -46,6 +47,37 @@ impl SharedOptions {
     }
 }
 
+/// The hash of what a task is ordered by.
+pub(super) type Key = NonZeroU64;
+
+/// The options that say when a task's turn comes. They are kept in the ticket, and cost no allocation.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Order {
+    pub(super) priority: i32,
+    pub(super) key: Option<Key>,
+}
+
+impl Order {
+    #[inline]
+    pub(super) fn of(ticket: &Option<Arc<Ticket>>) -> Self {
+        ticket
+            .as_ref()
+            .map_or_else(Self::default, |ticket| ticket.order())
+    }
+
+    #[inline]
+    pub(super) fn is_plain(self) -> bool {
+        self == Self::default()
+    }
+}
+
+/// Whether the task needs more than first in, first out.
+#[inline]
+pub(super) fn is_ranked(ticket: &Option<Arc<Ticket>>) -> bool {
+    let extras = Extras::of(ticket);
+    !Order::of(ticket).is_plain() || extras.queue_timeout.is_some() || extras.guaranteed
+}
+
 /// The rarer options, apart from the ticket to keep that small.
 #[derive(Clone)]
 pub(super) struct Extras {
@@ -53,8 +85,6 @@ pub(super) struct Extras {
     pub(super) run: Option<RunLabel>,
     pub(super) span: Option<tracing::Span>,
     pub(super) observer: Option<Arc<dyn Observer>>,
-    pub(super) priority: i32,
-    pub(super) key: Option<u64>,
     /// In nanoseconds.
     pub(super) queue_timeout: Option<u64>,
     pub(super) guaranteed: bool,
@@ -66,8 +96,6 @@ impl Extras {
         run: None,
         span: None,
         observer: None,
-        priority: 0,
-        key: None,
         queue_timeout: None,
         guaranteed: false,
     };
@@ -79,12 +107,6 @@ impl Extras {
             .as_ref()
             .and_then(|ticket| ticket.extras())
             .unwrap_or(&NONE)
-    }
-
-    /// Whether the task needs more than first in, first out.
-    #[inline]
-    pub(super) fn is_ranked(&self) -> bool {
-        self.priority != 0 || self.key.is_some() || self.queue_timeout.is_some() || self.guaranteed
     }
 
     /// How long the task may wait, given the pool's limit.

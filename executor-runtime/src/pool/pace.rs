@@ -24,9 +24,8 @@ const STALLED: u64 = 20_000;
 const REFILL_GAP_PER_TASK: u64 = 250;
 const MAX_REFILL_GAP: u64 = 4_000;
 
-/// A submitter that finds no room spins in this many steps, or until this many places are free.
+/// A submitter that finds no room spins in this many steps, or until half of the queue is free.
 const ROOM_LOOKS: u32 = 8;
-const ROOM_WANTED: u64 = 8;
 
 /// The longest that a task waits for a second worker when the leader stops.
 pub(super) const LOOKOUT_NAP: Duration = Duration::from_micros(100);
@@ -125,8 +124,8 @@ impl Doorbell {
 impl Shared {
     /// Tiny tasks make room sooner than a thread can sleep and wake. The looks are few, as each
     /// takes a cache line from the worker.
-    pub(super) fn spin_for_room(&self) {
-        let wanted = self.released.load(Relaxed) + ROOM_WANTED;
+    pub(super) fn spin_for_room(&self, capacity: usize) {
+        let wanted = self.released.load(Relaxed) + capacity as u64 / 2 + 1;
         for _ in 0..ROOM_LOOKS {
             self.clock.spin_until(SPIN / ROOM_LOOKS, || false);
             if self.released.load(Relaxed) >= wanted {

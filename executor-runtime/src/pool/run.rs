@@ -1,7 +1,7 @@
 //! One task's run on the current thread: start, body, finish, delivery. Workers and guests share it.
 
 use super::entry::{Body, Entry, Output};
-use super::extras::Extras;
+use super::extras::{Extras, Key, Order};
 use super::hooks::{AfterTask, TaskMeta};
 use super::outcome::Stage;
 use super::seats::{Interruption, Running};
@@ -59,8 +59,8 @@ pub(super) struct Finished {
 
 impl Finished {
     #[inline]
-    pub(super) fn key(&self) -> Option<u64> {
-        Extras::of(&self.ticket).key
+    pub(super) fn key(&self) -> Option<Key> {
+        Order::of(&self.ticket).key
     }
 
     #[inline]
@@ -81,7 +81,7 @@ impl Finished {
             && self
                 .ticket
                 .as_ref()
-                .is_none_or(|ticket| !ticket.has_extras())
+                .is_none_or(|ticket| !ticket.has_extras() && ticket.order().key.is_none())
     }
 
     #[inline]

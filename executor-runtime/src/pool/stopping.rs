@@ -2,7 +2,7 @@
 
 use super::effects::Effect;
 use super::entry::Entry;
-use super::extras::Extras;
+use super::extras::{Extras, Key};
 use super::seats::Interruption;
 use super::state::{Shared, State};
 use super::{Outcome, TaskId, nanos};
@@ -97,7 +97,7 @@ impl State<'_> {
     }
 
     /// An abandoned worker's task has returned. Only now does the next task with its key start.
-    pub(super) fn retire_abandoned(&mut self, seat: usize, key: Option<u64>) {
+    pub(super) fn retire_abandoned(&mut self, seat: usize, key: Option<Key>) {
         self.floor.seats.remove(seat);
         self.floor.abandoned -= 1;
         self.floor.leaving += 1;

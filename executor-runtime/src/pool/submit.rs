@@ -2,7 +2,7 @@
 
 use super::admission::Request;
 use super::entry::Body;
-use super::extras::{Extras, Observer, SharedOptions};
+use super::extras::{Extras, Key, Observer, Order, SharedOptions};
 use super::raw::Shelf;
 use super::state::Shared;
 use super::ticket::Ticket;
@@ -85,6 +85,7 @@ impl Pool {
             origin: Location::caller(),
             timeout: None,
             when_full: None,
+            order: Order::default(),
             extras: None,
         }
     }
@@ -97,6 +98,7 @@ pub struct TaskBuilder<'a> {
     origin: &'static Location<'static>,
     timeout: Option<NonZeroU64>,
     when_full: Option<Rejection>,
+    order: Order,
     extras: Option<Arc<Extras>>,
 }
 
@@ -127,8 +129,9 @@ impl<'a> TaskBuilder<'a> {
     }
 
     /// Higher priorities start first, and equal ones in the order of submission. The default is 0.
+    #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
-        self.extras().priority = priority;
+        self.order.priority = priority;
         self
     }
 
@@ -137,7 +140,7 @@ impl<'a> TaskBuilder<'a> {
     pub fn key(mut self, key: impl Hash) -> Self {
         // Two keys that share a hash merely take turns, and a random one cannot be aimed at.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        self.extras().key = Some(HASHER.hash_one(key));
+        self.order.key = Some(Key::MIN | HASHER.hash_one(key));
         self
     }
 
@@ -169,7 +172,7 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
-    /// Replaces the options set so far, except the time-out and `when_full`.
+    /// Replaces the options set so far, except the time-out, the order and `when_full`.
     #[inline]
     pub(crate) fn sharing(mut self, options: SharedOptions) -> Self {
         self.extras = Some(options.0);
@@ -250,7 +253,7 @@ impl<'a> TaskBuilder<'a> {
 
     #[inline(always)]
     fn ticket<T>(&mut self) -> Arc<Ticket> {
-        Ticket::issue::<T>(self.pool, self.timeout, self.extras.take())
+        Ticket::issue::<T>(self.pool, self.timeout, self.order, self.extras.take())
     }
 
     #[inline]
@@ -265,7 +268,8 @@ impl<'a> TaskBuilder<'a> {
     #[inline(always)]
     fn without_handle<F: Send>(mut self, task: F, erase: impl Erase<F>) -> Result<(), Rejected<F>> {
         self.capture_span();
-        let ticket = (self.timeout.is_some() || self.extras.is_some()).then(|| self.ticket::<()>());
+        let has_options = self.timeout.is_some() || !self.order.is_plain() || self.extras.is_some();
+        let ticket = has_options.then(|| self.ticket::<()>());
         self.admit(ticket, task, erase).map(drop)
     }
 

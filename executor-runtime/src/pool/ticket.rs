@@ -6,7 +6,7 @@
 
 use super::TaskId;
 use super::entry::Output;
-use super::extras::{Extras, Observer};
+use super::extras::{Extras, Key, Observer, Order};
 use super::raw::prefetch_for_write;
 use super::state::Shared;
 use crate::sync::{self, AtomicBool, AtomicU64, Mutex};
@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-/// At most 256 KiB a thread, and only as many as it has had handles at once.
+/// At most 320 KiB a thread, and only as many as it has had handles at once.
 const MAX_SPARES: usize = 2048;
 const BUNDLE: usize = 64;
 /// How many tickets ahead a joiner asks for cache lines.
@@ -55,6 +55,8 @@ pub(super) struct Ticket {
     parent: AtomicU64,
     /// The address of a ticket that is likely to be joined soon after this one. Never followed.
     upcoming: AtomicU64,
+    priority: i32,
+    key: Option<Key>,
     extras: Option<Arc<Extras>>,
     /// Weak, so that a spare ticket keeps no pool's hooks or queue alive.
     pub(super) pool: Weak<Shared>,
@@ -81,18 +83,16 @@ impl Ticket {
     pub(super) fn issue<T>(
         pool: &Arc<Shared>,
         timeout: Option<NonZeroU64>,
+        order: Order,
         extras: Option<Arc<Extras>>,
     ) -> Arc<Self> {
         pool.prefetch_inbox();
         let mut ticket = match Self::take_spare(&pool.returns) {
             Some(spare) if spare.pool.as_ptr() == Arc::as_ptr(pool) => spare,
-            _ => Self::allocate(pool, None),
+            _ => Self::allocate(pool),
         };
-        if extras.is_some() {
-            match Arc::get_mut(&mut ticket) {
-                Some(unshared) => unshared.extras = extras,
-                None => ticket = Self::allocate(pool, extras),
-            }
+        if extras.is_some() || !order.is_plain() {
+            ticket = ticket.with_options(pool, order, extras);
         }
         ticket.finished.store(false, Relaxed);
         ticket
@@ -105,7 +105,20 @@ impl Ticket {
         ticket
     }
 
-    fn allocate(pool: &Arc<Shared>, extras: Option<Arc<Extras>>) -> Arc<Self> {
+    fn with_options(
+        mut self: Arc<Self>,
+        pool: &Arc<Shared>,
+        order: Order,
+        extras: Option<Arc<Extras>>,
+    ) -> Arc<Self> {
+        let Some(ticket) = Arc::get_mut(&mut self) else {
+            return Self::allocate(pool).with_options(pool, order, extras);
+        };
+        (ticket.priority, ticket.key, ticket.extras) = (order.priority, order.key, extras);
+        self
+    }
+
+    fn allocate(pool: &Arc<Shared>) -> Arc<Self> {
         Arc::new(Self {
             finished: AtomicBool::default(),
             detached: AtomicBool::default(),
@@ -114,7 +127,9 @@ impl Ticket {
             timeout: AtomicU64::default(),
             parent: AtomicU64::default(),
             upcoming: AtomicU64::default(),
-            extras,
+            priority: 0,
+            key: None,
+            extras: None,
             pool: Arc::downgrade(pool),
         })
     }
@@ -145,7 +160,7 @@ impl Ticket {
     /// have dropped its reference yet, but it will not look inside again.
     #[inline]
     pub(super) fn recycle(mut self: Arc<Self>) {
-        if self.extras.is_none() || self.clear_if_unshared() {
+        if (self.extras.is_none() && self.order().is_plain()) || self.clear_if_unshared() {
             let _unless_the_thread_is_ending = SPARES.try_with(|spares| {
                 let mut spares = spares.borrow_mut();
                 if spares.len() < MAX_SPARES {
@@ -179,7 +194,7 @@ impl Ticket {
             &mut ticket.slot,
             Mutex::new(Slot::default()),
         ));
-        ticket.extras = None;
+        (ticket.priority, ticket.key, ticket.extras) = (0, None, None);
         ticket.detached.store(false, Relaxed);
         true
     }
@@ -201,6 +216,14 @@ impl Ticket {
     pub(super) fn prefetch_upcoming(&self) {
         if let upcoming @ 1.. = self.upcoming.load(Relaxed) {
             Self::prefetch(upcoming as usize);
+        }
+    }
+
+    #[inline]
+    pub(super) fn order(&self) -> Order {
+        Order {
+            priority: self.priority,
+            key: self.key,
         }
     }
 

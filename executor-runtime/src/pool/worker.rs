@@ -284,8 +284,11 @@ impl<'a> Worker<'a> {
         if idle >= nanos(SHRINK_AFTER) {
             state.floor.batch.shrink();
             state.inbox.arrivals.shrink();
+            state.floor.ranked.shrink();
         }
-        let oversized = state.floor.batch.is_oversized() || state.inbox.arrivals.is_oversized();
+        let oversized = state.floor.batch.is_oversized()
+            || state.inbox.arrivals.is_oversized()
+            || state.floor.ranked.is_oversized();
         let limit = keep_alive
             .into_iter()
             .chain(oversized.then_some(nanos(SHRINK_AFTER)))

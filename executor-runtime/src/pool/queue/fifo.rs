@@ -9,9 +9,9 @@ use std::panic::Location;
 use std::sync::Arc;
 
 /// The room a buffer keeps when the pool is idle: 256 KiB.
-const KEPT_SLOTS: usize = 4096;
+pub(super) const KEPT_SLOTS: usize = 4096;
 /// How many slots ahead a cache line is asked for, so that it arrives in time.
-const LOOK_AHEAD: usize = 8;
+pub(super) const LOOK_AHEAD: usize = 8;
 
 /// Entries in the order of their ids. One removed from the middle leaves a gap, so that removal
 /// moves nothing; the first slot is never a gap.
@@ -112,8 +112,15 @@ impl Fifo {
         self.slots.range(first..).filter_map(Slot::entry)
     }
 
+    /// Ids rise by at least one a slot, so the distance to either end often gives the place at once.
     fn position(&self, id: TaskId) -> Option<usize> {
-        self.slots.binary_search_by_key(&id, Slot::id).ok()
+        let after_first = id.0.checked_sub(self.slots.front()?.id().0)?;
+        let before_last = self.slots.back()?.id().0.checked_sub(id.0)?;
+        let last = self.slots.len() as u64 - 1;
+        let guesses = [after_first.min(last), last.saturating_sub(before_last)];
+        (guesses.into_iter().map(|guess| guess as usize))
+            .find(|&guess| self.slots[guess].id() == id)
+            .or_else(|| self.slots.binary_search_by_key(&id, Slot::id).ok())
     }
 
     pub(in crate::pool) fn get(&self, id: TaskId) -> Option<&Entry> {

@@ -12,6 +12,7 @@ pub(super) use fifo::Fifo;
 pub(super) use ranked::Ranked;
 
 use super::entry::Entry;
+use super::extras::is_ranked;
 use super::state::{Floor, Inbox, Shared, State};
 use super::{NEVER, TaskId};
 use crate::sync::MutexGuard;
@@ -25,7 +26,7 @@ const SORTED_IN_PLACE: usize = 4;
 impl Shared {
     #[inline(never)]
     pub(super) fn arrive_ranked(&self, inbox: &mut Inbox, entry: Entry) {
-        if entry.extras().priority > 0 && !self.has_urgent.load(Relaxed) {
+        if entry.order().priority > 0 && !self.has_urgent.load(Relaxed) {
             self.has_urgent.store(true, Relaxed);
         }
         inbox.annex.unsorted.push(entry);
@@ -41,16 +42,12 @@ impl Shared {
         if inbox.annex.unsorted.len() > SORTED_IN_PLACE {
             let unsorted = std::mem::take(&mut inbox.annex.unsorted);
             drop(inbox);
-            unsorted
-                .into_iter()
-                .for_each(|entry| floor.ranked.insert(entry));
+            floor.ranked.insert_all(unsorted);
             inbox = self.inbox.lock();
         }
-        inbox
-            .annex
-            .unsorted
-            .drain(..)
-            .for_each(|entry| floor.ranked.insert(entry));
+        for entry in inbox.annex.unsorted.drain(..) {
+            floor.ranked.insert(entry);
+        }
         inbox.annex.unsorted.shrink_to(SORTED_IN_PLACE);
         inbox.has_unsorted = false;
         if self.has_urgent.load(Relaxed) {
@@ -63,7 +60,7 @@ impl Shared {
 impl Floor {
     /// Takes the best ranked task, if nothing in the batch or plain in the inbox can come before it.
     pub(super) fn take_ranked(&mut self) -> Option<Entry> {
-        let best = self.ranked.ready().next()?;
+        let best = self.ranked.best()?;
         let rival = self
             .batch
             .iter()
@@ -97,7 +94,7 @@ impl State<'_> {
     }
 
     pub(super) fn enqueue(&mut self, entry: Entry) {
-        if entry.extras().is_ranked() {
+        if is_ranked(&entry.ticket) {
             self.floor.ranked.insert(entry);
         } else {
             self.inbox.arrivals.push(entry);
@@ -114,7 +111,7 @@ impl State<'_> {
         if self.floor.ranked.has_ready() {
             let oldest_arrival = self.inbox.arrivals.iter().next().map(|entry| entry.id);
             self.floor.horizon = oldest_arrival.unwrap_or(TaskId(self.inbox.accepted + 1));
-            let best = self.floor.ranked.ready().next()?;
+            let best = self.floor.ranked.best()?;
             if self.plain().next().is_none_or(|head| best < rank(head)) {
                 return self.floor.ranked.take(best.1);
             }
@@ -184,7 +181,8 @@ impl State<'_> {
 
     /// The oldest task of the lowest priority, if that is at most `priority`. A task that a free or
     /// starting worker is about to take is not waiting, and is passed over.
-    pub(super) fn victim(&self, priority: i32) -> Option<TaskId> {
+    pub(super) fn victim(&mut self, priority: i32) -> Option<TaskId> {
+        self.floor.ranked.prepare_eviction();
         let reserved = &self.floor.reserved;
         let free_workers =
             (self.floor.threads - self.floor.seats.busy_workers()).saturating_sub(reserved.len());
