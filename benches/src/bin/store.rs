@@ -54,7 +54,7 @@ async fn measure(runs: u64) -> Result<()> {
     let few = start(few_dir.path()).await?;
     fill(&few, FEW_RUNS).await?;
     // Lets the last merge end.
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    tokio::time::sleep(Duration::from_secs(8)).await;
     compare_lists([&few, &many])?;
     few.stop().await?;
     many.stop().await?;

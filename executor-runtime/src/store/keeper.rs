@@ -1,15 +1,15 @@
 //! The store's own thread, which does whatever may wait for the disk.
 //!
-//! Merging and evicting can take seconds, so they get a second thread, which exists only meanwhile.
+//! Merging and evicting can take seconds, so it leaves them to the [rewriter](super::rewriter).
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::journal::Journal;
-use super::retention::{EVICT_AT, HOLD_EVICTING_AT, HOLD_MERGING_AT};
+use super::retention::EVICT_AT;
+use super::rewriter::{Rewrite, Rewriter};
 use super::{Batch, Inner, StoreError, keys};
 
 /// How long a line of a busy log may be in memory alone, and how often a failed disk is tried.
@@ -17,25 +17,26 @@ const TICK: Duration = Duration::from_millis(200);
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 const RETRY_TABLES_AFTER: Duration = Duration::from_secs(2);
 const CHECK_AGE_EVERY: Duration = Duration::from_secs(600);
+/// How many layers are merged at once, under load and when it is quiet.
+const MERGE_AT: usize = 24;
+const MERGE_QUIET_AT: usize = 3;
+const QUIET_AFTER: Duration = Duration::from_secs(2);
+/// The tree counts its unmerged layers in one byte.
+const MAX_UNMERGED: usize = 200;
 /// This many log lines in a tick are written at once. The others wait for the tick, or for their run's end.
 pub(super) const PROMPT_LINES: i32 = 200;
-
-struct Rewriter {
-    thread: JoinHandle<Result<(), StoreError>>,
-    /// Set just before the thread wakes the keeper and ends.
-    is_done: Arc<AtomicBool>,
-    evicts: bool,
-}
 
 pub(super) struct Keeper {
     ticked: Instant,
     synced: Instant,
     checked_age: Option<Instant>,
     tables_failed: Option<Instant>,
-    wants_merge: bool,
+    checkpointed: Instant,
+    /// The last merge was under load, and left tables that a quiet one would join.
+    merged_in_haste: bool,
     /// If an eviction could not get below its mark, the next waits until the tables have grown to this.
     evict_above: u64,
-    rewriter: Option<Rewriter>,
+    rewriter: Rewriter,
 }
 
 impl Keeper {
@@ -45,9 +46,10 @@ impl Keeper {
             synced: Instant::now(),
             checked_age: None,
             tables_failed: None,
-            wants_merge: true,
+            checkpointed: Instant::now(),
+            merged_in_haste: false,
             evict_above: 0,
-            rewriter: None,
+            rewriter: Rewriter::default(),
         };
         let thread = thread::Builder::new().name("executor-store".into());
         thread.spawn(move || {
@@ -57,11 +59,12 @@ impl Keeper {
                 drop(store);
                 thread::park_timeout(TICK);
             }
-            let _ = keeper.rewriter.map(|rewriter| rewriter.thread.join());
+            keeper.rewriter.stop();
         })
     }
 
     fn tend(&mut self, store: &Arc<Inner>) {
+        drop(store.current());
         if self.ticked.elapsed() >= TICK {
             self.ticked = Instant::now();
             store.prompt_lines.store(PROMPT_LINES, Relaxed);
@@ -82,47 +85,34 @@ impl Keeper {
     }
 
     fn tend_tables(&mut self, store: &Arc<Inner>) -> Result<(), StoreError> {
-        if let Some(rewriter) = self
-            .rewriter
-            .take_if(|rewriter| rewriter.is_done.load(Relaxed) || rewriter.thread.is_finished())
-        {
-            let broke = |_| StoreError::damaged(&store.path(), "its tables cannot be merged");
-            rewriter.thread.join().map_err(broke)??;
-            if rewriter.evicts {
+        if let Some(done) = self.rewriter.finished(store) {
+            if done? == Rewrite::Evict {
                 self.evict_above = store.tables.bytes() + store.share(5);
             }
             if self.tables_failed.is_none() {
                 store.set_tables_fault(None);
             }
         }
+        let rewrite = self.rewriter.current();
         if let Some(failed) = self.tables_failed {
-            if failed.elapsed() < RETRY_TABLES_AFTER || self.rewriter.is_some() {
+            if failed.elapsed() < RETRY_TABLES_AFTER || rewrite.is_some() {
                 return Ok(());
             }
             store.tables.tidy()?;
-            (self.tables_failed, self.wants_merge) = (None, true);
+            self.tables_failed = None;
         }
 
         let age_period = CHECK_AGE_EVERY.min(store.config.max_age / 8);
-        let checks_age = self.rewriter.is_none()
+        let checks_age = rewrite.is_none()
             && (self.checked_age).is_none_or(|checked| checked.elapsed() >= age_period);
-        let hold_at = self
-            .rewriter
-            .as_ref()
-            .map(|rewriter| match rewriter.evicts {
-                true => HOLD_EVICTING_AT,
-                false => HOLD_MERGING_AT,
-            });
-        let is_crowded = store.tables.is_crowded();
-        self.wants_merge |= is_crowded;
-        let is_held =
-            is_crowded || hold_at.is_some_and(|at| store.tables.bytes() > store.share(at));
+        let is_held = store.tables.unmerged() >= MAX_UNMERGED
+            || rewrite.is_some_and(|rewrite| store.tables.bytes() > store.share(rewrite.hold_at()));
         // Only what is in the tables can be evicted, so a quiet journal goes there too, now and then.
         if !is_held && store.checkpoint_is_due(checks_age && self.checked_age.is_some()) {
             store.checkpoint()?;
-            self.wants_merge = true;
+            self.checkpointed = Instant::now();
         }
-        if self.rewriter.is_some() {
+        if rewrite.is_some() {
             return Ok(());
         }
         let mut evicts = store.tables.bytes() > store.share(EVICT_AT).max(self.evict_above);
@@ -130,33 +120,18 @@ impl Keeper {
             evicts |= store.has_expired_runs()?;
             self.checked_age = Some(Instant::now());
         }
-        if evicts || std::mem::take(&mut self.wants_merge) {
-            self.rewriter = Some(rewrite(store, evicts)?);
+        let is_quiet = self.checkpointed.elapsed() >= QUIET_AFTER;
+        let merges = store.tables.unmerged() >= if is_quiet { MERGE_QUIET_AT } else { MERGE_AT };
+        // Only a rewrite that succeeds shows that the tables work again.
+        let has_failed = store.state.lock().tables_fault.is_some();
+        if evicts {
+            self.rewriter.start(store, Rewrite::Evict)?;
+        } else if merges || has_failed || (is_quiet && self.merged_in_haste) {
+            self.merged_in_haste = !is_quiet;
+            self.rewriter.start(store, Rewrite::Merge { is_quiet })?;
         }
         Ok(())
     }
-}
-
-fn rewrite(store: &Arc<Inner>, evicts: bool) -> Result<Rewriter, StoreError> {
-    let (inner, keeper) = (Arc::clone(store), thread::current());
-    let is_done = Arc::new(AtomicBool::new(false));
-    let signal = Arc::clone(&is_done);
-    let work = move || {
-        let done = match evicts {
-            true => (inner.plan_eviction()).and_then(|eviction| inner.tables.evict(eviction)),
-            false => inner.tables.merge(inner.share(EVICT_AT)),
-        };
-        signal.store(true, Relaxed);
-        keeper.unpark();
-        done
-    };
-    let thread = thread::Builder::new().name("executor-merge".into());
-    let thread = thread.spawn(work).map_err(StoreError::io(&store.path()))?;
-    Ok(Rewriter {
-        thread,
-        is_done,
-        evicts,
-    })
 }
 
 impl Inner {
@@ -209,7 +184,7 @@ impl Inner {
         // No sync of the new journal may vouch for the old one's end.
         let _syncing = self.synced.lock();
         let mut writer = self.writer.lock();
-        let mut state = self.state.lock();
+        let mut state = self.current();
         state.frozen = Some(Arc::new(std::mem::take(&mut state.active)));
         state.generation = generation;
         state.journal_has_gap = false;
@@ -258,7 +233,7 @@ impl Inner {
 
     /// Gives up the oldest unreported results past the bound, and counts them for an alert.
     fn trim_outbox(&self) {
-        let mut state = self.state.lock();
+        let mut state = self.current();
         let excess = state
             .outbox
             .len()

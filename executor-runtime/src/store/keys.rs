@@ -3,8 +3,8 @@
 //! | Key | Value |
 //! |---|---|
 //! | `RUN` id | The run's [row](super::row) |
-//! | `BY_JOB` job, status, id | Nothing |
-//! | `BY_STATUS` status, id | Job |
+//! | `BY_JOB` job, status, id | Job, or the whole row |
+//! | `BY_STATUS` status, id | Job, or the whole row |
 //! | `LOG` id, first line's number | Job, lines |
 //! | `PARAMS` id | Job, long parameters that several runs share |
 //! | `ONCE` length, idempotency key | Job, id |
@@ -88,8 +88,7 @@ pub(super) fn trailing(bytes: &[u8]) -> u64 {
 pub(super) fn owner(key: &[u8], value: &[u8]) -> Option<(JobHash, RunId)> {
     match key.split_first()? {
         (&(RUN | LOG | PARAMS), rest) => Some((leading(value), leading(rest))),
-        (&BY_JOB, rest) => Some((leading(rest), trailing(rest))),
-        (&BY_STATUS, rest) => Some((leading(value), trailing(rest))),
+        (&(BY_JOB | BY_STATUS), rest) => Some((leading(value), trailing(rest))),
         (&ONCE, _) => Some((leading(value), trailing(value))),
         _ => None,
     }

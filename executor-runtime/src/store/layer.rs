@@ -8,8 +8,12 @@ use std::collections::BTreeMap;
 use lsm_tree::Slice;
 
 use super::batch::Change;
+use super::keys::JobHash;
 use super::row::Header;
 use super::{RunId, RunStatus, keys};
+
+/// An index entry holds a copy of a row up to this size, so that a page of runs is read from one place.
+const COPIED_ROW_BYTES: usize = 1_024;
 
 /// A key, and its value unless it is deleted.
 pub(super) type Entry = (Slice, Option<Slice>);
@@ -65,29 +69,35 @@ impl Layer {
             let stale = [RunStatus::Queued, RunStatus::Running]
                 .into_iter()
                 .filter(|&earlier| row.carried && earlier != status);
-            for listed in stale.chain([status]) {
-                by_job.push((keys::by_job(job, listed, id), listed == status));
-                by_status.push((
-                    keys::by_status(listed, id),
-                    (listed == status).then_some(job),
-                ));
+            for earlier in stale {
+                by_job.push((keys::by_job(job, earlier, id), None));
+                by_status.push((keys::by_status(earlier, id), None));
             }
+            // Successes lie close together among the runs, so their list needs no copies.
+            let is_copied = row.bytes.len() <= COPIED_ROW_BYTES;
+            let value = |is_copied| match is_copied {
+                true => Some(&row.bytes[..]),
+                false => Some(&row.bytes[..size_of::<JobHash>()]),
+            };
+            by_job.push((keys::by_job(job, status, id), value(is_copied)));
+            let is_copied = is_copied && status != RunStatus::Succeeded;
+            by_status.push((keys::by_status(status, id), value(is_copied)));
         }
-        by_job.sort_unstable();
-        by_status.sort_unstable();
+        by_job.sort_unstable_by_key(|entry| entry.0);
+        by_status.sort_unstable_by_key(|entry| entry.0);
 
         let number = |number: u64| Slice::from(number.to_be_bytes());
         let pairs = |from: u8, to: u8| {
             let range = self.pairs.range(Slice::from([from])..Slice::from([to + 1]));
             range.map(|(key, value)| (key.clone(), value.clone()))
         };
-        let by_job = (by_job.into_iter()).map(|(key, kept)| (key.into(), kept.then(Slice::empty)));
+        let by_job = (by_job.into_iter()).map(|(key, row)| (key.into(), row.map(Slice::from)));
         let reports = (self.reports.iter())
             .map(move |(&id, at)| (keys::of_run(keys::UNREPORTED, id).into(), at.map(number)));
         let runs = (self.runs.iter())
             .map(|(&id, row)| (keys::of_run(keys::RUN, id).into(), Some(row.bytes.clone())));
         let by_status =
-            (by_status.into_iter()).map(move |(key, job)| (key.into(), job.map(number)));
+            (by_status.into_iter()).map(|(key, row)| (key.into(), row.map(Slice::from)));
         [([keys::GENERATION].into(), Some(number(generation)))]
             .into_iter()
             .chain(by_job)

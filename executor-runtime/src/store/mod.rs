@@ -28,6 +28,7 @@ mod outbox;
 mod read;
 mod records;
 mod retention;
+mod rewriter;
 mod row;
 mod run;
 mod tables;
@@ -41,7 +42,7 @@ use std::thread::{JoinHandle, Thread};
 use std::time::SystemTime;
 
 use lsm_tree::Slice;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 pub(crate) use self::batch::Batch;
@@ -61,6 +62,8 @@ use crate::config::StoreConfig;
 
 /// Writers wait while the active layer is this many times the size at which it should be frozen.
 const BEHIND_AT: usize = 2;
+/// With this much unapplied, the keeper is woken, so that no reader has much to catch up on.
+const CATCH_UP_BYTES: usize = 64 * 1024;
 /// A buffer that has grown past this is not kept for the next write.
 const KEPT_BUFFER_BYTES: usize = 64 * 1024;
 
@@ -95,6 +98,9 @@ pub(crate) struct Inner {
 #[derive(Default)]
 struct State {
     active: Layer,
+    /// Changes that the next reader, or the keeper, puts into `active`. Workers only copy bytes here. If they
+    /// built the layer, each of their allocator's arenas would in time keep a layer's worth of memory.
+    unapplied: Vec<u8>,
     frozen: Option<Arc<Layer>>,
     /// That of the active layer's journal.
     generation: u64,
@@ -128,19 +134,23 @@ impl Deref for Store {
 }
 
 impl State {
-    fn apply(&mut self, batch: &[u8]) {
+    fn accept(&mut self, batch: &[u8]) {
         self.active.bytes += batch.len();
-        for (change, key, value) in batch::changes(batch) {
+        self.unapplied.extend_from_slice(batch);
+        self.has_new_report |= batch::changes(batch).any(|(change, ..)| change == Change::Report);
+    }
+
+    fn catch_up(&mut self) {
+        for (change, key, value) in batch::changes(&self.unapplied) {
             self.active.apply(change, key, value);
             match change {
-                Change::Report => {
-                    self.outbox.push(keys::leading(key));
-                    self.has_new_report = true;
-                }
+                Change::Report => self.outbox.push(keys::leading(key)),
                 Change::Acknowledge => self.outbox.remove(keys::leading(key)),
                 _ => {}
             }
         }
+        self.unapplied.clear();
+        self.unapplied.shrink_to(4 * CATCH_UP_BYTES);
     }
 }
 
@@ -184,11 +194,24 @@ impl Inner {
     }
 
     fn apply(&self, state: &mut State, batch: &Batch) {
-        let had_room = state.active.bytes < self.layer_bytes;
-        state.apply(&batch.0);
-        if had_room && state.active.bytes >= self.layer_bytes {
+        let needs_keeper = |state: &State| {
+            [
+                state.active.bytes >= self.layer_bytes,
+                state.unapplied.len() >= CATCH_UP_BYTES,
+            ]
+        };
+        let before = needs_keeper(state);
+        state.accept(&batch.0);
+        if needs_keeper(state) != before {
             self.keeper.get().into_iter().for_each(Thread::unpark);
         }
+    }
+
+    /// The state, with every change so far in the active layer and the outbox.
+    fn current(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.catch_up();
+        state
     }
 
     /// Writes what is staged, unless the disk is failing. One write serves every thread that waits here.

@@ -41,7 +41,10 @@ impl Store {
             if !path.exists() {
                 return Err(StoreError::damaged(&path, "the file is missing"));
             }
-            length = journal::replay(&path, |batch| state.apply(batch))?;
+            length = journal::replay(&path, |batch| {
+                state.accept(batch);
+                state.catch_up();
+            })?;
             state.generation = generation;
         }
         let journal = Journal::open(directory.journal(state.generation), length)?;

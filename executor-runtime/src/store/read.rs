@@ -87,7 +87,7 @@ impl State {
 
 impl Inner {
     pub(super) fn get(&self, key: &[u8]) -> Result<Option<Slice>, StoreError> {
-        let recent = self.state.lock().pair(key);
+        let recent = self.current().pair(key);
         recent.map_or_else(|| self.tables.get(key), Ok)
     }
 
@@ -99,7 +99,7 @@ impl Inner {
         limit: usize,
     ) -> Result<Vec<Pair>, StoreError> {
         let mut found = BTreeMap::new();
-        let state = self.state.lock();
+        let state = self.current();
         for layer in state.layers().filter(|_| low < high) {
             for (key, value) in layer.pairs.range(Slice::from(low)..Slice::from(high)) {
                 found.entry(key.clone()).or_insert_with(|| value.clone());
@@ -121,7 +121,7 @@ impl Inner {
     /// The first run of the trigger that had this idempotency key.
     pub(crate) fn claimant(&self, key: &str) -> Result<Option<RunId>, StoreError> {
         let key = keys::once(key);
-        let state = self.state.lock();
+        let state = self.current();
         let may_be_stored = (state.last_once.as_ref()).is_some_and(|last| key[..] <= last[..]);
         let recent = state.pair(&key);
         drop(state);
@@ -133,7 +133,7 @@ impl Inner {
     }
 
     fn row(&self, id: RunId) -> Result<Option<Slice>, StoreError> {
-        let recent = self.state.lock().row(id);
+        let recent = self.current().row(id);
         match recent {
             Some(row) => Ok(Some(row)),
             None => self.tables.get(&keys::of_run(keys::RUN, id)),
@@ -151,7 +151,7 @@ impl Inner {
             rows: BTreeMap::new(),
             count: query.limit.saturating_add(1),
         };
-        let state = self.state.lock();
+        let state = self.current();
         for (age, layer) in state.layers().enumerate() {
             for (&id, row) in layer.runs.range(filter.ids.clone()).rev() {
                 if !newest.wants(id) {
@@ -202,7 +202,7 @@ impl Inner {
         let mut heads = BTreeMap::new();
         let advance = |heads: &mut BTreeMap<_, _>, at: usize, mut scan| {
             if let Some((key, value)) = Scan::next(&mut scan).transpose()? {
-                let row = (key[0] == keys::RUN).then_some(value);
+                let row = (value.len() > size_of::<JobHash>()).then_some(value);
                 heads.insert((keys::trailing(&key), at), (row, scan));
             }
             Ok(())
@@ -214,7 +214,7 @@ impl Inner {
             && newest.wants(id)
         {
             let row = match row {
-                Some(stored) => self.state.lock().row(id).or(Some(stored)),
+                Some(stored) => self.current().row(id).or(Some(stored)),
                 None => self.row(id)?,
             };
             if let Some(row) = row.filter(|row| filter.matches(row)) {
@@ -227,7 +227,7 @@ impl Inner {
 
     /// Up to `limit` unreported runs past `place`, which it moves on.
     pub(crate) fn results(&self, place: &mut u64, limit: usize) -> Result<Vec<Run>, StoreError> {
-        let state = self.state.lock();
+        let state = self.current();
         let found: Vec<_> = (state.outbox.after(*place).take(limit))
             .map(|(place, id)| (place, id, state.row(id)))
             .collect();
@@ -244,7 +244,7 @@ impl Inner {
     }
 
     pub(crate) fn unreported_count(&self) -> usize {
-        self.state.lock().outbox.len()
+        self.current().outbox.len()
     }
 
     /// Whether a run read from the store has its parameters, which an old one may have lost to eviction.

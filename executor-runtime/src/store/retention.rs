@@ -24,7 +24,7 @@ const KEEP: u64 = 25;
 pub(super) const HOLD_MERGING_AT: u64 = 44;
 pub(super) const HOLD_EVICTING_AT: u64 = 54;
 
-/// What a run's keys and index entries weigh, beside its row.
+/// What a run's keys weigh, beside its row and the indexes' copies of it.
 const INDEX_BYTES: u64 = 40;
 
 #[derive(Default)]
@@ -112,7 +112,7 @@ impl Inner {
     }
 
     fn unreported(&self) -> HashSet<RunId> {
-        let state = self.state.lock();
+        let state = self.current();
         state.outbox.after(0).map(|(_, id)| id).collect()
     }
 
@@ -139,7 +139,7 @@ fn ago(age: std::time::Duration) -> u64 {
 }
 
 fn weight(header: Header, row: &[u8]) -> u64 {
-    row.len() as u64 + u64::from(header.attached_bytes) + INDEX_BYTES
+    2 * row.len() as u64 + u64::from(header.attached_bytes) + INDEX_BYTES
 }
 
 /// The most that each job may keep, so that together they keep no more than `budget`.

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use lsm_tree::compaction::Leveled;
 use lsm_tree::compaction::filter::{CompactionFilter, Context, Factory, ItemAccessor, Verdict};
-use lsm_tree::config::{CompressionPolicy, PinningPolicy};
+use lsm_tree::compaction::{MoveDown, PullDown};
+use lsm_tree::config::{CompressionPolicy, FilterPolicy, PinningPolicy};
 use lsm_tree::{
     AbstractTree, AnyTree, Cache, CompressionType, DescriptorTable, Guard, SeqNo,
     SequenceNumberCounter, Slice,
@@ -23,9 +23,10 @@ use super::retention::Eviction;
 
 const CACHE_BYTES: u64 = 2 * 1024 * 1024;
 const OPEN_FILES: usize = 64;
-const TABLE_BYTES: u64 = 8 * 1024 * 1024;
-/// The library counts them in one byte.
-const MAX_UNMERGED: usize = 200;
+const TABLE_BYTES: u64 = 16 * 1024 * 1024;
+const LAST_LEVEL: u8 = 6;
+/// Each level with the sorted runs that it may hold, and the bytes that it may hold when it is quiet.
+const MERGED_LEVELS: [(u8, usize, u64); 3] = [(0, 0, 0), (2, 12, 8 << 20), (4, 3, 64 << 20)];
 /// What a map spends on an entry besides its key and value.
 const MAP_ENTRY_BYTES: usize = 96;
 /// Nothing reads an old version of the tree, so reads and compactions both go by the newest.
@@ -156,32 +157,54 @@ impl Tables {
         }
     }
 
-    /// Whether so many ingestions wait to be merged that there is no room for another.
-    pub(super) fn is_crowded(&self) -> bool {
-        matches!(self, Self::Disk { tree, .. } if tree.read().l0_run_count() >= MAX_UNMERGED)
+    /// How many ingestions have not been merged. Each read looks in every one of them.
+    pub(super) fn unmerged(&self) -> usize {
+        match self {
+            Self::Disk { tree, .. } => tree.read().l0_run_count(),
+            Self::Memory { .. } => 0,
+        }
     }
 
-    /// Merges tables until no level has too many, or they take more than `max_bytes`.
-    pub(super) fn merge(&self, max_bytes: u64) -> Result<(), StoreError> {
+    /// Merges the latest ingestions, and then whichever level that has filled, unless the tables take more
+    /// than `max_bytes`.
+    ///
+    /// Every ingestion spans all kinds of key, so the library's levelled strategy would rewrite most of the
+    /// tree each time. Here the even levels hold the data, each about eight times the one above. Under load
+    /// a level is merged alone, in the odd level below it, and laid on top of the next: an entry is written
+    /// once for each level. When it is quiet, a level is merged into the next, which leaves reads few places
+    /// to look.
+    pub(super) fn merge(&self, is_quiet: bool, max_bytes: u64) -> Result<(), StoreError> {
         let Self::Disk { path, tree, .. } = self else {
             return Ok(());
         };
         let tree = tree.read().clone();
-        let strategy = Arc::new(Leveled::default().with_table_target_size(TABLE_BYTES));
-        let shape = || {
-            (0..7)
-                .map(|level| tree.level_table_count(level))
-                .collect::<Vec<_>>()
+        let shape = |level: u8| {
+            let version = tree.current_version();
+            (version.level(level.into())).map_or((0, 0), |level| (level.run_count(), level.size()))
         };
-        // A bounded number of steps, so that a steady stream of new tables cannot put off a check of age.
-        for _ in 0..8 {
-            let before = shape();
-            (tree.compact(strategy.clone(), NEWEST)).map_err(explain(path))?;
-            if shape() == before || tree.disk_space() > max_bytes {
-                break;
+        let lay_down = |odd| match shape(odd) {
+            (0, _) => Ok(()),
+            _ => tree.compact(Arc::new(MoveDown(odd, odd + 1)), NEWEST),
+        };
+        let merge = || {
+            // A crash may have come between a merge and its move.
+            lay_down(3).and_then(|()| lay_down(1))?;
+            for (level, max_runs, max_quiet_bytes) in MERGED_LEVELS {
+                let (runs, bytes) = shape(level);
+                let is_due = runs > max_runs || (is_quiet && bytes > max_quiet_bytes);
+                if !is_due || (level > 0 && tree.disk_space() > max_bytes) {
+                    continue;
+                }
+                if is_quiet || level + 2 == LAST_LEVEL {
+                    tree.compact(Arc::new(PullDown(level, level + 2)), NEWEST)?;
+                } else {
+                    tree.compact(Arc::new(PullDown(level, level + 1)), NEWEST)?;
+                    lay_down(level + 1)?;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        merge().map_err(explain(path))
     }
 
     /// Writes the tables anew, without what `eviction` covers.
@@ -227,8 +250,9 @@ fn open_tree(path: &Path, sieve: &Arc<Sieve>, must_exist: bool) -> Result<AnyTre
         .use_cache(Arc::new(Cache::with_capacity_bytes(CACHE_BYTES)))
         .use_descriptor_table(Some(Arc::new(DescriptorTable::new(OPEN_FILES))))
         .data_block_compression_policy(CompressionPolicy::all(CompressionType::Lz4))
-        // In parts, filters and indexes pass through the cache, and memory does not grow with the store.
-        .filter_block_partitioning_policy(PinningPolicy::all(true))
+        // Few reads are for a key that is missing, and filters would cost every write.
+        .filter_policy(FilterPolicy::disabled())
+        // In parts, indexes pass through the cache, and memory does not grow with the store.
         .index_block_partitioning_policy(PinningPolicy::all(true))
         .with_compaction_filter_factory(Some(Arc::clone(sieve) as Arc<dyn Factory>));
     // The library asserts some of what it reads.

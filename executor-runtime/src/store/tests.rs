@@ -107,7 +107,7 @@ fn lists_agree_with_a_plain_map_wherever_the_runs_are() {
             }
             if step % 110 == 0 {
                 store.checkpoint().unwrap();
-                store.tables.merge(u64::MAX).unwrap();
+                store.tables.merge(random.bool(), u64::MAX).unwrap();
             }
             if step % 400 == 0 && !in_memory {
                 store.flush();
