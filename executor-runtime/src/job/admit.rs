@@ -1,5 +1,6 @@
 //! From a trigger to stored runs in their lanes.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -42,7 +43,7 @@ impl Dispatcher {
     /// Like [`dispatch`](Self::dispatch) for each trigger, in order, with far fewer writes.
     pub async fn dispatch_all(
         &self,
-        triggers: impl IntoIterator<Item = Trigger>,
+        triggers: impl IntoIterator<Item: Borrow<Trigger>>,
     ) -> Vec<Result<Fire, Refused>> {
         let triggers: Vec<_> = triggers.into_iter().collect();
         let mut answers = Vec::with_capacity(triggers.len());
@@ -75,11 +76,11 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn store_and_admit(&self, triggers: &[Trigger]) -> Vec<Result<Admitted, Refused>> {
+    fn store_and_admit(&self, triggers: &[impl Borrow<Trigger>]) -> Vec<Result<Admitted, Refused>> {
         let _admitting = self.0.admitting.lock();
         let (mut batch, mut claimed) = (Batch::new(), HashMap::new());
-        let accepted: Vec<_> = (triggers.iter())
-            .map(|trigger| {
+        let accepted: Vec<_> = (triggers.iter().map(Borrow::borrow))
+            .map(|trigger: &Trigger| {
                 let key = trigger.idempotency_key.as_deref();
                 if let Some(&first) = key.and_then(|key| claimed.get(key)) {
                     return Err(Refused::Duplicate(first));

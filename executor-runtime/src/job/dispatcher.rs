@@ -98,12 +98,12 @@ impl Dispatcher {
 
     /// Every job, by name.
     pub fn jobs(&self) -> Vec<JobInfo> {
-        self.0
-            .catalog
-            .entries()
-            .iter()
-            .map(|job| job.info())
-            .collect()
+        self.each_job().collect()
+    }
+
+    /// Like [`jobs`](Self::jobs), but reads one job at a time, which takes far less memory.
+    pub fn each_job(&self) -> impl Iterator<Item = JobInfo> + use<> {
+        self.0.catalog.entries().into_iter().map(|job| job.info())
     }
 
     /// One job.

@@ -1,5 +1,7 @@
 //! What each job has done since the executor started.
 
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use crate::store::{Run, RunStatus};
@@ -18,7 +20,26 @@ const RECENT: usize = 20;
 pub(super) struct Activity {
     pub(super) paused: bool,
     pub(super) next_fire: Option<SystemTime>,
-    pub(super) stats: JobStats,
+    pub(super) stats: SparseStats,
+}
+
+/// Takes no room until the job has had a run, as an executor may have very many idle jobs.
+#[derive(Debug, Default)]
+pub(super) struct SparseStats(Option<Box<JobStats>>);
+
+impl Deref for SparseStats {
+    type Target = JobStats;
+
+    fn deref(&self) -> &JobStats {
+        static NO_RUNS: LazyLock<JobStats> = LazyLock::new(JobStats::default);
+        self.0.as_deref().unwrap_or(&NO_RUNS)
+    }
+}
+
+impl DerefMut for SparseStats {
+    fn deref_mut(&mut self) -> &mut JobStats {
+        self.0.get_or_insert_default()
+    }
 }
 
 /// A job's runs since the executor started.

@@ -70,17 +70,18 @@ impl Engine {
 
     async fn load(&mut self) -> Handled {
         let places = patiently(|| self.places.scan::<Place>("")).await?;
-        let mut places: HashMap<_, _> = places.into_iter().collect();
+        let mut places: Vec<_> = (places.into_iter().map(|(job, at)| (job, Some(at)))).collect();
         let mut planner = Planner::default();
-        for JobInfo { settings, .. } in (self.dispatcher.jobs().iter()).filter(|job| !job.paused) {
-            if let Some(plan) = planner.plan(settings)? {
-                let place = places.remove(&settings.name);
+        for JobInfo { settings, .. } in self.dispatcher.each_job().filter(|job| !job.paused) {
+            if let Some(plan) = planner.plan(&settings)? {
+                let found = places.binary_search_by(|(job, _)| job.cmp(&settings.name));
+                let place = found.ok().and_then(|index| places[index].1.take());
                 self.timer.add(&settings.name, plan, place);
             }
         }
         let mut writes = Writes::new();
-        for job in places.keys() {
-            writes.delete(&self.places, job);
+        for (job, _) in places.into_iter().filter(|(_, unused)| unused.is_some()) {
+            writes.delete(&self.places, &job);
         }
         self.ledger.write(&writes).await?;
         self.gates.load().await?;
@@ -117,8 +118,8 @@ impl Engine {
     }
 
     async fn read_graph(&mut self) -> Handled {
-        let jobs = self.dispatcher.jobs();
-        let settings: Vec<_> = jobs.iter().map(|job| &*job.settings).collect();
+        let jobs = Vec::from_iter(self.dispatcher.each_job().map(|job| job.settings));
+        let settings: Vec<_> = jobs.iter().map(Arc::as_ref).collect();
         match Graph::new(&settings) {
             Ok(graph) => self.graph = Arc::new(graph),
             // Edits are checked as a whole but applied job by job, so the rest of this one is coming.
@@ -151,7 +152,15 @@ impl Engine {
             }
             match due.fire {
                 Some(time) if self.graph.is_gated(&due.job) => held.push((due, time, own)),
-                Some(time) => triggers.push((&due.job, self.own_fire(&due.job, time, own))),
+                Some(time) => {
+                    let is_awaited = self.graph.contains(&due.job)
+                        || due.place.as_ref().is_some_and(Place::is_out);
+                    let trigger = match is_awaited {
+                        true => self.awaited_fire(&due.job, time, own),
+                        false => trigger(&due.job, time, Cause::Schedule).writes(own),
+                    };
+                    triggers.push(trigger);
+                }
                 None => {}
             }
         }
@@ -164,20 +173,17 @@ impl Engine {
         for (due, time, writes) in held {
             self.time_came(&due.job, time, due.next, writes).await?;
         }
-        for (job, refusal) in refusals {
-            log_refusal(job, &refusal);
-            self.reschedule(job, None).await?;
+        for (trigger, refusal) in refusals {
+            log_refusal(trigger.job_name(), &refusal);
+            self.reschedule(trigger.job_name(), None).await?;
         }
         Ok(())
     }
 
-    /// The trigger for one of `job`'s own times. It begins an execution if anything waits for its end.
-    pub(super) fn own_fire(&self, job: &str, time: Timestamp, mut writes: Writes) -> Trigger {
-        let mut trigger = trigger(job, time, Cause::Schedule);
-        let has_delay = || self.timer.plan(job).and_then(|plan| plan.delay()).is_some();
-        if self.graph.contains(job) || has_delay() {
-            trigger = self.executions.begin(job, time, trigger, &mut writes);
-        }
+    /// The trigger for one of `job`'s own times. It begins an execution, as something waits for its end.
+    pub(super) fn awaited_fire(&self, job: &str, time: Timestamp, mut writes: Writes) -> Trigger {
+        let trigger = trigger(job, time, Cause::Schedule);
+        let trigger = self.executions.begin(job, time, trigger, &mut writes);
         trigger.writes(writes)
     }
 

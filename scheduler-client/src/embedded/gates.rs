@@ -131,14 +131,15 @@ impl Engine {
         let verdict = (self.gates).change(job, &mut writes, |gate| gate.decide(parents, now));
         let trigger = match verdict {
             None => return Ok(()),
-            Some(Verdict::Start(time)) => self.own_fire(job, time, writes.clone()),
+            Some(Verdict::Start(time)) => self.awaited_fire(job, time, writes.clone()),
             Some(Verdict::Skip { fire_time, cause }) => {
                 let summary = format!("job `{job}` skipped its time {fire_time}: {cause}");
                 let advice = "Once the jobs before it have succeeded, rerun the skipped run. If they \
                               are only slow, raise `wait_limit`.";
                 let missed = Condition::new(Kind::Missed, summary).rule("dependency_wait");
                 (self.dispatcher.alerts()).event(missed.job(job).advice(advice));
-                self.own_fire(job, fire_time, writes.clone()).skipped(cause)
+                self.awaited_fire(job, fire_time, writes.clone())
+                    .skipped(cause)
             }
         };
         if let Err(refusal) = self.ledger.dispatch(trigger).await {

@@ -15,23 +15,22 @@ impl Ledger {
     }
 
     pub(super) async fn dispatch(&self, trigger: Trigger) -> Result<(), Refused> {
-        let mut refusals = self.dispatch_all(vec![((), trigger)]).await;
-        refusals.pop().map_or(Ok(()), |((), refusal)| Err(refusal))
+        let mut refusals = self.dispatch_all(vec![trigger]).await;
+        refusals.pop().map_or(Ok(()), |(_, refusal)| Err(refusal))
     }
 
-    /// Gives the labels of the triggers that were refused for good. Once a drain has begun it never
+    /// Gives the triggers that were refused for good. Once a drain has begun it never
     /// returns, which leaves the rest to the next process.
-    pub(super) async fn dispatch_all<T>(&self, mut owed: Vec<(T, Trigger)>) -> Vec<(T, Refused)> {
+    pub(super) async fn dispatch_all(&self, mut owed: Vec<Trigger>) -> Vec<(Trigger, Refused)> {
         let mut refusals = Vec::new();
         loop {
-            let triggers = owed.iter().map(|(_, trigger)| trigger.clone());
-            let answers = self.0.dispatch_all(triggers.collect::<Vec<_>>()).await;
-            for ((label, trigger), answer) in std::mem::take(&mut owed).into_iter().zip(answers) {
+            let answers = self.0.dispatch_all(&owed).await;
+            for (trigger, answer) in std::mem::take(&mut owed).into_iter().zip(answers) {
                 match answer {
                     Ok(_) | Err(Refused::Unsynced(_)) => {}
                     Err(Refused::Draining) => std::future::pending().await,
-                    Err(Refused::Store(error)) if may_pass(&error) => owed.push((label, trigger)),
-                    Err(refusal) => refusals.push((label, refusal)),
+                    Err(Refused::Store(error)) if may_pass(&error) => owed.push(trigger),
+                    Err(refusal) => refusals.push((trigger, refusal)),
                 }
             }
             if owed.is_empty() {

@@ -44,6 +44,13 @@ pub(crate) struct Place {
     is_out: bool,
 }
 
+impl Place {
+    /// Whether the job has a fixed delay, which waits for the end of a fire.
+    pub(crate) fn is_out(&self) -> bool {
+        self.is_out
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Cursor {
     pub(super) plan: Plan,
@@ -173,10 +180,6 @@ impl Cursor {
             (self.place.reached, self.place.is_out) = (at, false);
         }
         awaited
-    }
-
-    pub(super) fn is_out(&self) -> bool {
-        self.place.is_out
     }
 
     /// How many stretches end before `time`.

@@ -70,7 +70,7 @@ impl Timer {
         self.remove(job);
         self.read_clock();
         let cursor = Cursor::new(plan, place.clone(), self.now);
-        if !cursor.is_out() {
+        if !cursor.place.is_out() {
             let recurrence = &cursor.plan.recurrence;
             recurrence.announce(job, self.now, cursor.pending(self.now));
         }
@@ -90,10 +90,6 @@ impl Timer {
         let key = self.by_name.remove(job)?;
         self.unlist(key);
         Some(self.entries.remove(key).cursor.place)
-    }
-
-    pub(crate) fn plan(&self, job: &str) -> Option<&Plan> {
-        Some(&self.entries[*self.by_name.get(job)?].cursor.plan)
     }
 
     /// Says that all shards of `job`'s fire for the time `fire` had ended `at`. If its fixed delay was

@@ -17,6 +17,8 @@ const QUARTZ: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/java/quartz");
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Contender {
     Ours,
+    /// With a section of the config file for each job, instead of a call.
+    OursFromFile,
     /// With its default of one trigger at a time.
     Quartz,
     /// With as many triggers at a time as it has threads.
@@ -79,7 +81,7 @@ impl Contender {
         let batch = match self {
             Self::Quartz => "1",
             Self::QuartzBatched => "10",
-            Self::Ours | Self::TokioCronScheduler => {
+            Self::Ours | Self::OursFromFile | Self::TokioCronScheduler => {
                 let mut this = Command::new(std::env::current_exe()?);
                 this.args(["trial", &self.to_string()]).arg(data_dir);
                 return Ok(this);

@@ -89,7 +89,7 @@ fn busy(arguments: &Arguments) -> Result<()> {
     let load = Load {
         jobs: 10_000,
         seconds: 8,
-        warm_up: 4,
+        warm_up: 8,
     };
     let results = rounds(arguments, |contender| {
         contender.measure(load, tempfile::tempdir()?.path())
@@ -120,7 +120,9 @@ fn idle(arguments: &Arguments) -> Result<()> {
         let first = contender.measure(load(100_000), many.path())?;
         // Only ours has anything to read back.
         let again = match contender {
-            Contender::Ours => contender.measure(load(100_000), many.path())?,
+            Contender::Ours | Contender::OursFromFile => {
+                contender.measure(load(100_000), many.path())?
+            }
             _ => first.clone(),
         };
         Ok([alone, first, again])

@@ -4,14 +4,15 @@
 //! one, it prints each fire's lateness in microseconds, or 0 for one that has not come. It exits when its
 //! input closes.
 
-use std::io::Read;
-use std::path::Path;
+use std::fs::File;
+use std::io::{BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use executor_runtime::{Config, Executor, Job, JobContext};
+use executor_runtime::{Config, Executor, Job, JobContext, State};
 use tokio_cron_scheduler::JobScheduler;
 
 use crate::contender::Contender;
@@ -64,10 +65,11 @@ pub(crate) async fn run(contender: Contender, data_dir: &Path, load: Load) -> Re
         first_second: OnceLock::new(),
         lateness: slots.take(load.jobs * load.seconds).collect(),
     });
+    let file = configure(load, data_dir, contender == Contender::OursFromFile)?;
     let began = Instant::now();
     let _running = match contender {
-        Contender::Ours => (Some(ours(&notes, data_dir).await?), None),
-        _ => (None, Some(tokio_cron_scheduler(&notes).await?)),
+        Contender::TokioCronScheduler => (None, Some(tokio_cron_scheduler(&notes).await?)),
+        _ => (Some(ours(&notes, &file).await?), None),
     };
     println!("{}", began.elapsed().as_micros());
 
@@ -81,16 +83,34 @@ pub(crate) async fn run(contender: Contender, data_dir: &Path, load: Load) -> Re
     std::process::exit(0)
 }
 
+/// Writes the config file, which has a section for each job if they are not to be given in code.
+fn configure(load: Load, directory: &Path, lists_jobs: bool) -> Result<PathBuf> {
+    let path = directory.join("executor.toml");
+    let mut file = BufWriter::new(File::create(&path)?);
+    writeln!(
+        file,
+        "admin.listen = '127.0.0.1:0'\nscheduler.backend = 'embedded'"
+    )?;
+    for job in (0..load.jobs).filter(|_| lists_jobs) {
+        let cron = load.cron(job);
+        writeln!(file, "[jobs.{job}]\nhandler = 'note'\ncron = '{cron}'")?;
+    }
+    file.flush()?;
+    Ok(path)
+}
+
 /// With the default pool and store.
-async fn ours(notes: &Arc<Notes>, data_dir: &Path) -> Result<Executor> {
-    let mut config =
-        Config::from_toml("admin.listen = '127.0.0.1:0'\nscheduler.backend = 'embedded'")?;
-    config.data_dir = data_dir.into();
-    let mut builder = Executor::builder(&config).backend(scheduler_client::from_config(&config)?);
-    for job in 0..notes.load.jobs {
-        let (cron, notes) = (notes.load.cron(job), Arc::clone(notes));
-        let note = move |ctx: JobContext| notes.note(job, since_epoch(ctx.fire_time()));
-        builder = builder.job(Job::new(job.to_string(), note).cron(cron));
+async fn ours(notes: &Arc<Notes>, file: &Path) -> Result<Executor> {
+    let config = Config::load(file)?;
+    let note = |ctx: JobContext, State(notes): State<Arc<Notes>>| {
+        (ctx.job().parse()).map(|job| notes.note(job, since_epoch(ctx.fire_time())))
+    };
+    let mut builder = Executor::builder(&config)
+        .backend(scheduler_client::from_config(&config)?)
+        .state(Arc::clone(notes))
+        .job(Job::new("note", note));
+    for job in (0..notes.load.jobs).filter(|_| config.jobs.is_empty()) {
+        builder = builder.job(Job::new(job.to_string(), note).cron(notes.load.cron(job)));
     }
     let executor = builder.start().await?;
     for job in 0..notes.load.jobs {
