@@ -2,14 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use executor_cron::{Cron, Days, Moment, ParseError, parse_duration};
+use executor_cron::{
+    Cron, Days, MAX_NAME_BYTES, MAX_SHARDS, Moment, ParseError, is_job_name, parse_duration,
+};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Expr, ExprArray, Lit, LitInt};
-
-/// The executor's limits, which it also checks at start.
-const MAX_NAME_BYTES: usize = 255;
-const MAX_SHARDS: u32 = 10_000;
 
 /// The problem with a value that has the wrong form altogether, which an example best explains.
 pub(crate) const WRONG_KIND: &str = "wrong kind of value";
@@ -60,7 +58,7 @@ impl<'a> Value<'a> {
 
 pub(crate) fn name(value: &Value) -> Checked {
     let name = value.text()?;
-    if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+    if !is_job_name(name) {
         return Err(format!(
             "write 1 to {MAX_NAME_BYTES} bytes of text with no control characters"
         ));

@@ -106,11 +106,11 @@ impl Config {
             Format::Yaml => document.yaml()?,
         })?;
         let mut fixed = fixed_edits(&Node::default(), &config.tree);
-        fixed.extend(config.node(&["tuning"]).map(|_| "tuning".to_owned()));
+        let local_only = [&["tuning"][..], &["alerts", "channels"]].into_iter();
         fixed.extend(
-            config
-                .node(&["alerts", "channels"])
-                .map(|_| "alerts.channels".to_owned()),
+            local_only
+                .filter(|key| config.node(key).is_some())
+                .map(|key| key.join(".")),
         );
         match fixed.first() {
             Some(key) => Err(config.error_at(
@@ -202,7 +202,7 @@ fn merge<T: Clone + PartialEq>(
 
 fn is_live(key: &[&str]) -> bool {
     match key {
-        ["pools" | "jobs" | "tuning"] | ["alerts", "channels" | "pools" | "jobs"] => true,
+        ["pools" | "jobs" | "tuning"] | ["alerts", "pools" | "jobs" | "channels"] => true,
         ["alerts", rule] => read::keys_of::<RulesConfig>().contains(rule),
         _ => false,
     }

@@ -100,15 +100,19 @@ impl Catalog {
     }
 
     /// Puts jobs in, or removes them for `None`, in one step, so that no watcher sees a job without the one
-    /// that it depends on. The runs of a removed job go on.
+    /// that it depends on. The runs of a removed job go on. Those named in `paused` start out so.
     pub(crate) fn install(
         &self,
         edits: impl Iterator<Item = (String, Option<Job>)>,
+        paused: &[String],
     ) -> Result<(), UnknownName> {
         let mut jobs = self.jobs.write();
         for (name, job) in edits {
             if let Some(job) = job {
                 self.put_in(&mut jobs, job)?;
+                if paused.contains(&name) {
+                    jobs[name.as_str()].activity.lock().paused = true;
+                }
             } else if let Some(job) = jobs.remove(name.as_str()) {
                 self.watchers.note(&job.name, Some(job.info()));
             }

@@ -152,7 +152,7 @@ impl Dispatcher {
         Ok(())
     }
 
-    pub(super) fn pauses(&self) -> Records {
+    pub(crate) fn pauses(&self) -> Records {
         self.records("pauses")
     }
 

@@ -55,6 +55,15 @@ pub(crate) struct Entry {
 }
 
 impl Difference {
+    /// An edit of values that may hold secrets.
+    pub(super) fn hidden(key: &str) -> Self {
+        Self {
+            key: key.to_owned(),
+            old: HIDDEN.into(),
+            new: HIDDEN.into(),
+        }
+    }
+
     pub(super) fn of(key: &str, old: &Values, new: &Values) -> Self {
         let [old, new] = [old, new].map(|values| redact(key, value(values, key)));
         let key = key.to_owned();

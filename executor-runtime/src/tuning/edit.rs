@@ -1,7 +1,7 @@
 //! The changes that someone asks for over the API. Each is stored and then put in force, or refused whole.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
@@ -74,7 +74,7 @@ pub(crate) enum TuneError {
     Store(#[from] StoreError),
 }
 
-type Result<T> = std::result::Result<T, TuneError>;
+pub(super) type Result<T> = std::result::Result<T, TuneError>;
 
 impl State {
     pub(super) fn show(&self, subject: &Subject) -> Result<Snapshot> {
@@ -113,7 +113,7 @@ impl State {
     }
 
     /// The settings in force, of a subject that must exist.
-    fn require(&self, subject: &Subject) -> Result<Values> {
+    pub(super) fn require(&self, subject: &Subject) -> Result<Values> {
         let unknown = match subject {
             Subject::Pool(name) | Subject::PoolAlerts(name) => self.dispatcher.pool(name).err(),
             Subject::Job(name) | Subject::JobAlerts(name) => self.dispatcher.job(name).err(),
@@ -174,78 +174,7 @@ impl State {
         self.commit(subject, overrides, terms, None)
     }
 
-    /// Takes back an entry of the audit trail, unless a later change has touched the same settings.
-    pub(super) fn revert(&mut self, id: u64, terms: &Terms) -> Result<(Subject, Receipt)> {
-        let entry = self.entry(id)?;
-        let refuse =
-            |why: &str| TuneError::Conflict(format!("entry {id} cannot be reverted: {why}"));
-        let subject: Subject = entry
-            .subject
-            .parse()
-            .map_err(|_| refuse("it sums up many changes"))?;
-        let mut overrides = self.overrides_of(&subject);
-        let unexpired = |mut layers: Vec<Layer>| {
-            layers.retain(|layer| !layer.has_expired(SystemTime::now()));
-            layers
-        };
-        if matches!(
-            entry.action,
-            Action::Change | Action::Revert | Action::Expire | Action::Supersede | Action::SetAside
-        ) {
-            let live = self.require(&subject)?;
-            let has_moved = |change: &&Difference| {
-                change.new != HIDDEN && *value(&live, &change.key) != change.new
-            };
-            if let Some(Difference { key, .. }) = entry.changes.iter().find(has_moved) {
-                return Err(refuse(&format!("`{key}` has been changed again since")));
-            }
-        }
-        self.check_version(&subject, terms)?;
-        match (entry.action, entry.undo) {
-            (Action::Create | Action::Remove, None) => {
-                return Err(refuse("undo it where it was done"));
-            }
-            (Action::Create, Some(_)) if !overrides.creates() => {
-                return Err(refuse("the job has been removed since"));
-            }
-            (Action::Create, Some(_)) => overrides.layers.clear(),
-            (Action::Remove, Some(layers)) => {
-                self.require_free(&subject)?;
-                overrides.layers = unexpired(layers);
-            }
-            (_, Some(layers)) if terms.ttl.is_none() => {
-                let is_touched = |key: &str| entry.changes.iter().any(|change| change.key == key);
-                let mut earlier = Overrides {
-                    layers: unexpired(layers),
-                    ..Overrides::default()
-                };
-                earlier.layers.retain(|layer| !layer.creates);
-                earlier.forget(|_, key| !is_touched(key));
-                overrides.forget(|_, key| is_touched(key));
-                overrides.layers.extend(earlier.layers);
-            }
-            _ if entry.changes.iter().any(|change| change.old == HIDDEN) => {
-                return Err(refuse("the old values are hidden, and were not kept"));
-            }
-            _ => {
-                let old = entry
-                    .changes
-                    .into_iter()
-                    .map(|change| (change.key, change.old));
-                let values = self.vet(&subject, old.collect(), &overrides)?;
-                overrides.push(terms.layer(values)?);
-            }
-        }
-        let receipt = self.commit(&subject, overrides, terms, Some(id))?;
-        Ok((subject, receipt))
-    }
-
-    pub(super) fn entry(&self, id: u64) -> Result<Entry> {
-        let entry = self.audit_records().get(&Entry::key(id))?;
-        entry.ok_or_else(|| TuneError::NotFound(format!("the audit trail has no entry {id}")))
-    }
-
-    fn check_version(&self, subject: &Subject, terms: &Terms) -> Result<()> {
+    pub(super) fn check_version(&self, subject: &Subject, terms: &Terms) -> Result<()> {
         let Some(seen) = &terms.if_match else {
             return Ok(());
         };
@@ -255,7 +184,7 @@ impl State {
         }
     }
 
-    fn require_free(&self, subject: &Subject) -> Result<()> {
+    pub(super) fn require_free(&self, subject: &Subject) -> Result<()> {
         match self.live(subject).is_some() || self.overrides_of(subject).creates() {
             true => Err(TuneError::Conflict(format!("{subject} exists already"))),
             false => Ok(()),
@@ -264,7 +193,12 @@ impl State {
 
     /// Checks new values against what they are laid over, and leaves out those that say nothing new, so
     /// that all of a `GET` can be sent back.
-    fn vet(&self, subject: &Subject, mut values: Values, overrides: &Overrides) -> Result<Values> {
+    pub(super) fn vet(
+        &self,
+        subject: &Subject,
+        mut values: Values,
+        overrides: &Overrides,
+    ) -> Result<Values> {
         let resolver = self.resolver(&self.sources);
         if let Ok(Some(Value::Pool(mut settings, _))) =
             resolver.resolve(subject, &overrides.active())
@@ -317,7 +251,7 @@ impl State {
         }
     }
 
-    fn commit(
+    pub(super) fn commit(
         &mut self,
         subject: &Subject,
         mut overrides: Overrides,
@@ -379,6 +313,10 @@ impl State {
         self.last_id = entry.id;
         receipt.audit_id = Some(entry.id);
         self.install(plan, true);
+        if let Some(job) = subject.job().filter(|_| entry.action == Action::Remove) {
+            // If this fails, a later job of the same name starts out paused, and shows it.
+            let _ = self.dispatcher.pauses().delete(job);
+        }
         self.dispatcher.alerts().event(entry.notice());
         self.review_set_aside();
         Ok(receipt)
@@ -422,7 +360,7 @@ impl State {
 }
 
 impl Terms {
-    fn layer(&self, values: Values) -> Result<Layer> {
+    pub(super) fn layer(&self, values: Values) -> Result<Layer> {
         const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
         if self.ttl.is_some_and(|ttl| ttl.is_zero() || ttl > LONGEST) {
             let why =

@@ -8,13 +8,16 @@
 mod audit;
 mod centre;
 mod edit;
+mod install;
 mod overrides;
 mod pools;
 mod reconcile;
 mod reload;
 mod resolve;
+mod revert;
 mod sizer;
 mod state;
+mod storage;
 mod subject;
 mod value;
 

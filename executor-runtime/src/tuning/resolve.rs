@@ -255,7 +255,7 @@ impl<'a> Resolver<'a> {
         self.pool_names().any(|known| known == name)
     }
 
-    fn pool_names(&self) -> impl Iterator<Item = &'a str> {
+    fn pool_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let written = self
             .sources
             .documents()

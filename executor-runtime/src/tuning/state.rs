@@ -1,10 +1,8 @@
-//! What the tuner knows, and the one way in which a [`Plan`] is recorded and put in force.
+//! What the tuner knows, and the changes that nobody waits for: a reload, an expiry, another node's edit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value as Json;
-
-use super::audit::{Action, Difference, Entry, HIDDEN, KEPT};
+use super::audit::{Action, Difference, Entry};
 use super::overrides::Overrides;
 use super::pools::{Ration, Sizing};
 use super::reconcile::{Plan, Planned};
@@ -14,7 +12,7 @@ use super::value::Value;
 use super::{SourceStatus, Subject, Values};
 use crate::alert::{Condition, Kind};
 use crate::config::ConfigError;
-use crate::job::{Dispatcher, JobEdit, Records, StoreError, Writes, section};
+use crate::job::{Dispatcher, section};
 
 /// A reload that touches more subjects than this sums up the rest, so as not to flush the audit trail.
 const ENTRIES_PER_RELOAD: usize = 20;
@@ -46,14 +44,6 @@ pub(super) enum Cause<'a> {
 }
 
 impl State {
-    pub(super) fn override_records(&self) -> Records {
-        self.dispatcher.records("tuning.overrides")
-    }
-
-    pub(super) fn audit_records(&self) -> Records {
-        self.dispatcher.records("tuning.audit")
-    }
-
     pub(super) fn resolver<'a>(&'a self, sources: &'a Sources) -> Resolver<'a> {
         Resolver {
             catalog: self.dispatcher.catalog(),
@@ -198,19 +188,13 @@ impl State {
                         .any(|note| note.values.contains_key(key))
                 };
                 entry.changes.retain(|change| !is_noted(&change.key));
-                entry
-                    .changes
-                    .extend(
-                        hidden
-                            .get(subject)
-                            .into_iter()
-                            .flatten()
-                            .map(|&key| Difference {
-                                key: key.into(),
-                                old: HIDDEN.into(),
-                                new: HIDDEN.into(),
-                            }),
-                    );
+                entry.changes.extend(
+                    hidden
+                        .get(subject)
+                        .into_iter()
+                        .flatten()
+                        .map(|key| Difference::hidden(key)),
+                );
                 let is_news = !entry.changes.is_empty()
                     || entry.action != Action::Change && planned.notes.is_empty();
                 changed.extend(is_news.then_some(entry));
@@ -260,207 +244,6 @@ impl State {
             });
         }
         entry
-    }
-
-    /// Adds to the audit trail something that has happened. [`save_backlog`](Self::save_backlog) stores it.
-    pub(super) fn record(&mut self, mut entry: Entry, announce: bool) {
-        self.last_id += 1;
-        entry.id = self.last_id;
-        if announce {
-            self.dispatcher.alerts().event(entry.notice());
-        }
-        if (self.unsaved_entries.len() as u64) < KEPT {
-            self.unsaved_entries.push(entry);
-        }
-    }
-
-    /// The store raises its own alert when it fails, and this is tried again shortly.
-    pub(super) fn save_backlog(&mut self) {
-        let subjects = self
-            .unsaved
-            .iter()
-            .map(|subject| (subject, self.overrides.get(subject)));
-        if self.save(subjects, &self.unsaved_entries).is_ok() {
-            self.unsaved.clear();
-            self.unsaved_entries.clear();
-        }
-    }
-
-    /// Stores overrides and the entries that tell of them, all or none.
-    pub(super) fn save<'a>(
-        &self,
-        subjects: impl IntoIterator<Item = (&'a Subject, Option<&'a Overrides>)>,
-        entries: &[Entry],
-    ) -> Result<(), StoreError> {
-        let (records, audit, mut writes) =
-            (self.override_records(), self.audit_records(), Writes::new());
-        for (subject, overrides) in subjects
-            .into_iter()
-            .filter(|(subject, _)| !self.is_shared(subject))
-        {
-            match overrides.and_then(Overrides::lasting) {
-                Some(overrides) => writes.put(&records, &subject.to_string(), &overrides),
-                None => writes.delete(&records, &subject.to_string()),
-            };
-        }
-        for entry in entries {
-            writes.put(&audit, &Entry::key(entry.id), entry);
-            if let Some(oldest) = entry.id.checked_sub(KEPT) {
-                writes.delete(&audit, &Entry::key(oldest));
-            }
-        }
-        if writes.is_empty() {
-            return Ok(());
-        }
-        self.dispatcher.write(&writes)
-    }
-
-    fn is_shared(&self, subject: &Subject) -> bool {
-        let policy = self.dispatcher.catalog().policy.as_ref();
-        subject.job().is_some() && policy.is_some_and(|policy| policy.shares_edits())
-    }
-
-    pub(super) fn install(&mut self, plan: Plan, publish: bool) {
-        let dispatcher = self.dispatcher.clone();
-        let catalog = dispatcher.catalog();
-        let (mut jobs, mut removed_pools, mut rules) = (Vec::new(), Vec::new(), false);
-        for (
-            subject,
-            Planned {
-                value, overrides, ..
-            },
-        ) in plan
-        {
-            if let Some(job) = subject
-                .job()
-                .filter(|_| publish && self.is_shared(&subject))
-            {
-                let layers = overrides.shared();
-                if layers != self.overrides_of(&subject).shared() {
-                    let state =
-                        (!layers.is_empty()).then(|| serde_json::json!({ "layers": layers }));
-                    catalog.exchange.publish(JobEdit {
-                        job: job.into(),
-                        state,
-                    });
-                }
-            }
-            match (&subject, value) {
-                (Subject::Pool(name), Some(Value::Pool(settings, range))) => {
-                    self.install_pool(name, settings, range, &overrides);
-                }
-                (Subject::Pool(name), _) => removed_pools.push(name.clone()),
-                (Subject::Job(name), value) => jobs.push((name.clone(), value)),
-                (Subject::Alerts, Some(Value::Rules(general))) => {
-                    self.applied
-                        .insert(Subject::Alerts, Value::Rules(general.clone()).shown());
-                    dispatcher.alerts().tune(|set| set.defaults = general);
-                    rules = true;
-                }
-                (Subject::PoolAlerts(name), _) => {
-                    dispatcher.alerts().tune(|set| drop(set.pools.remove(name)));
-                    rules = true;
-                }
-                (Subject::JobAlerts(name), _) => {
-                    dispatcher.alerts().tune(|set| drop(set.jobs.remove(name)));
-                    rules = true;
-                }
-                (Subject::Alerts, _) => {}
-            }
-            match overrides.layers.is_empty() {
-                true => self.overrides.remove(&subject),
-                false => self.overrides.insert(subject, overrides),
-            };
-        }
-        let job = |(name, value): (String, Option<Value>)| match value {
-            Some(Value::Job(job)) => (name, Some(*job)),
-            _ => (name, None),
-        };
-        if let Err(error) = catalog.install(jobs.into_iter().map(job)) {
-            tracing::error!(%error, "a job's new settings could not be put in force");
-        }
-        for name in removed_pools {
-            catalog.pools.remove(&name);
-            self.sizing.remove(&name);
-            self.applied.remove(&Subject::Pool(name));
-        }
-        if rules {
-            self.install_single_rules();
-        }
-        self.report_set_aside();
-    }
-
-    /// A pool's or job's own rules are laid over the general ones, so all follow a change to any.
-    fn install_single_rules(&self) {
-        let written = self.sources.documents().flat_map(|config| {
-            let pools = config.alerts.pools.keys().cloned().map(Subject::PoolAlerts);
-            pools.chain(config.alerts.jobs.keys().cloned().map(Subject::JobAlerts))
-        });
-        let overridden = self
-            .overrides
-            .keys()
-            .filter(|subject| **subject > Subject::Alerts);
-        let resolver = self.resolver(&self.sources);
-        let resolve = |subject| {
-            Some((
-                resolver
-                    .resolve(&subject, &self.overrides_of(&subject).active())
-                    .ok()??,
-                subject,
-            ))
-        };
-        let resolved: Vec<_> = written
-            .chain(overridden.cloned())
-            .filter_map(resolve)
-            .collect();
-        self.dispatcher.alerts().tune(|set| {
-            for single in resolved {
-                match single {
-                    (Value::Rules(rules), Subject::PoolAlerts(name)) => {
-                        set.pools.insert(name, rules)
-                    }
-                    (Value::Rules(rules), Subject::JobAlerts(name)) => set.jobs.insert(name, rules),
-                    _ => None,
-                };
-            }
-        });
-    }
-
-    fn report_set_aside(&self) {
-        let layers = self.overrides.iter().flat_map(|(subject, overrides)| {
-            (overrides.layers.iter())
-                .filter_map(move |layer| Some((subject, layer.set_aside.as_ref()?)))
-        });
-        let layers: Vec<_> = layers.collect();
-        let problem = layers.first().map(|(subject, why)| {
-            let count = layers.len();
-            format!("changes made over the API are not in force ({count} in all); the first is to {subject}: {why}")
-        });
-        let advice = "`GET /api/v1/config` lists them. They return once valid; drop those that are not wanted";
-        report(&self.dispatcher, "set_aside", problem, advice);
-    }
-
-    /// Reads back what was stored. A record that makes no sense is left where it is.
-    pub(super) fn restore(&mut self) -> Result<(), StoreError> {
-        let newest = self.audit_records().scan_back::<Json>("", None, 1)?;
-        self.last_id = newest
-            .first()
-            .and_then(|(key, _)| key.parse().ok())
-            .unwrap_or(0);
-        for (key, json) in self.override_records().scan::<Json>("")? {
-            match (key.parse(), serde_json::from_value(json)) {
-                (Ok(subject), Ok(_)) if self.is_shared(&subject) => {}
-                (Ok(subject), Ok(overrides)) => drop(self.overrides.insert(subject, overrides)),
-                _ => {
-                    let problem = format!(
-                        "the stored overrides of {key} cannot be read, and are not in force"
-                    );
-                    let advice = "a later version may have written them; make the change again to replace them";
-                    report(&self.dispatcher, "unreadable", Some(problem), advice);
-                }
-            }
-        }
-        Ok(())
     }
 }
 

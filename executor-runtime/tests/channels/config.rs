@@ -147,3 +147,13 @@ async fn a_reload_with_a_bad_channel_keeps_the_good_ones_which_report_it() {
     let alert = mock.until("there is no pool `nope`").await.remove(0);
     assert_eq!(alert.json["kind"], "config");
 }
+
+#[tokio::test]
+async fn a_reload_cannot_remove_a_pool_that_a_route_names() {
+    let mock = Mock::ok().await;
+    let routed = channel("webhook", &mock.url, "pools = 'db'");
+    let general = channel("webhook", &mock.url, "name = 'general'");
+    let service = Service::start(&format!("{routed}{general}[pools.db]")).await;
+    Service::write(&service.dir, &(routed + &general));
+    mock.until("there is no pool `db`").await;
+}

@@ -158,3 +158,16 @@ async fn the_environment_and_what_code_put_in_the_config_survive_a_reload() {
         "code",
     );
 }
+
+#[tokio::test]
+async fn a_paused_job_that_leaves_the_file_returns_paused() {
+    let job = "jobs.eu.handler = 'echo'";
+    let home = Home::new(job);
+    let service = home.start().await;
+    service.api("POST", "jobs/eu/pause", "").await.json(200);
+    for (toml, total) in [("", 1), (job, 2)] {
+        home.write(toml);
+        service.until("jobs", |jobs| jobs["total"] == total).await;
+    }
+    assert_eq!(service.get("jobs/eu").await["paused"], true);
+}
