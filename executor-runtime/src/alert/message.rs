@@ -57,8 +57,6 @@ named! {
         FailureRate = "failure_rate",
         /// A run that should have happened did not, or keeps being skipped.
         Missed = "missed",
-        /// A job gave up waiting for the jobs before it.
-        Dependency = "dependency",
         /// The scheduler backend cannot be reached, or refuses the executor.
         Backend = "backend",
         /// The store cannot be written, or had to drop something.

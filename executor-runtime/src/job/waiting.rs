@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Dispatcher;
 use super::live::LiveRun;
+use crate::alert::{Condition, Kind};
 
 /// The wall clock may be set, or the machine suspended, while a timer runs.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -13,10 +14,9 @@ impl Dispatcher {
     /// Runs on the supervisor's thread for as long as the executor does.
     pub(crate) async fn tend(self) -> Infallible {
         let core = &self.0;
-        let (mut jobs, mut was_failing) = (self.job_changes(), false);
         loop {
             let store_changed = core.store.changed.notified();
-            self.report_store(&mut was_failing);
+            self.report_store();
             if core.store.check_writable().is_ok() && !core.store.is_behind() {
                 let stalled = std::mem::take(&mut *core.stalled.lock());
                 stalled.into_iter().for_each(LiveRun::launch);
@@ -26,16 +26,6 @@ impl Dispatcher {
                 () = store_changed => {}
                 () = core.has_waiting.notified() => {}
                 () = tokio::time::sleep(next.unwrap_or_default().min(LONGEST_SLEEP)), if next.is_some() => {}
-                changes = jobs.next() => {
-                    // A later job of the same name must not come back paused after a restart.
-                    let was_paused = |change: &&super::JobChange| change.before.as_ref().is_some_and(|job| job.paused);
-                    for change in changes.iter().filter(was_paused) {
-                        let _admitting = core.admitting.lock();
-                        if !self.job(&change.name).is_ok_and(|job| job.paused) {
-                            let _ = self.pauses().delete(&change.name);
-                        }
-                    }
-                }
             }
         }
     }
@@ -51,17 +41,23 @@ impl Dispatcher {
         next.map(|next| next.duration_since(now).unwrap_or_default())
     }
 
-    fn report_store(&self, was_failing: &mut bool) {
-        let fault = self.0.store.fault();
-        match &fault {
-            Some(error) if !*was_failing => tracing::error!(%error, "the store is failing"),
-            None if *was_failing => tracing::info!("the store works again"),
-            _ => {}
+    fn report_store(&self) {
+        match self.0.store.fault() {
+            Some(error) => self.alerts().raise(
+                Condition::new(Kind::Store, format_args!("the store is failing: {error}")).advice(
+                    "No run starts until it works again. Check the free space and the health of data_dir's disk.",
+                ),
+            ),
+            None => self.alerts().clear(Kind::Store),
         }
-        *was_failing = fault.is_some();
         let evicted = self.0.store.take_evicted_results();
         if evicted > 0 {
-            tracing::error!(evicted, "unreported results were given up");
+            let summary = "the oldest results were given up before the scheduler had taken them";
+            let lost = Condition::new(Kind::Store, summary)
+                .rule("unreported")
+                .count(evicted);
+            self.alerts()
+                .event(lost.advice("Check the scheduler backend. The runs stay in the history."));
         }
     }
 }

@@ -101,6 +101,13 @@ async fn past_their_bound_the_oldest_results_are_given_up_with_an_alert() {
         .map(|run| run.id)
         .collect();
     assert_eq!(kept, ids[3..]);
+    let firing = || dispatcher.alerts().firing();
+    eventually(|| {
+        firing()
+            .iter()
+            .any(|alert| alert.rule == "unreported" && alert.count == 3)
+    })
+    .await;
 }
 
 #[test]

@@ -59,6 +59,7 @@ async fn a_damaged_or_newer_store_is_refused_and_left_as_it_is() {
 
 #[cfg(unix)]
 mod full {
+    use executor_runtime::alert::Kind;
     use executor_runtime::job::Refused;
     use executor_runtime::{Overlap, RunStatus};
     use rustix::process::{Resource, getrlimit, setrlimit};
@@ -90,7 +91,15 @@ mod full {
     async fn fill_and_free() {
         let Some(home) = given_home() else { return };
         let gate = Gate::default();
-        let executor = start_in(&home, "", [gate.passing_job().overlap(Overlap::Queue)]).await;
+        let job = gate.passing_job().overlap(Overlap::Queue);
+        let executor = start_in(&home, "alerts.resolve_after = '1ms'", [job]).await;
+        let alerts = executor.dispatcher().alerts();
+        let is_alerted = || {
+            alerts
+                .firing()
+                .iter()
+                .any(|alert| alert.kind == Kind::Store)
+        };
         let (running, queued) = (fire(&executor).await, fire(&executor).await);
         gate.reached(1).await;
 
@@ -102,6 +111,7 @@ mod full {
             Err(Refused::Store(_))
         ));
         assert!(executor.dispatcher().pause("job").is_err());
+        eventually(is_alerted).await;
         gate.open();
         assert_all_succeed(&running).await;
         tokio::time::sleep(std::time::Duration::from_millis(500)).await;
@@ -114,6 +124,7 @@ mod full {
         limit_files_to(None);
         assert_all_succeed(&queued).await;
         assert_all_succeed(&fire(&executor).await).await;
+        eventually(|| !is_alerted()).await;
         let crashed = copy_of(&home);
         let stored = history(&start_in(&crashed, "", []).await);
         assert_eq!(story(&stored), ["Manual 1 succeeded"; 3]);
