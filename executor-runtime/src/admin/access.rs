@@ -29,6 +29,13 @@ pub(super) enum Place {
     Mounted,
 }
 
+/// What a request that was let in may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Reader,
+    Writer,
+}
+
 #[derive(Debug)]
 pub(super) struct Access {
     pub(super) config: AdminConfig,
@@ -53,13 +60,16 @@ pub(super) async fn open(
 /// Guards everything else.
 pub(super) async fn protected(
     State(access): State<Arc<Access>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
     let headers = request.headers();
     let verdict = access
         .check_site(headers)
         .and_then(|()| access.check_token(request.method(), headers));
+    let verdict = verdict.map(|role| {
+        request.extensions_mut().insert(role);
+    });
     respond(verdict, request, next).await
 }
 
@@ -101,7 +111,10 @@ impl Access {
         {
             return forbid("Host", host);
         }
-        if let Some(origin) = text("origin") {
+        // No page can forge this header, and it holds behind a proxy that rewrites `Host`.
+        if let Some(origin) = text("origin")
+            && text("sec-fetch-site") != Some("same-origin")
+        {
             let site = origin.split_once("://").map_or("", |(_, site)| site);
             let mut ours = host.into_iter().chain(text("x-forwarded-host"));
             if site.is_empty()
@@ -122,14 +135,14 @@ impl Access {
         })
     }
 
-    fn check_token(&self, method: &Method, headers: &HeaderMap) -> Result<(), Problem> {
+    fn check_token(&self, method: &Method, headers: &HeaderMap) -> Result<Role, Problem> {
         let AdminConfig {
             token, read_token, ..
         } = &self.config;
         let refuse = |status, detail| Err(Problem::new(status, detail));
         if token.is_none() && read_token.is_none() {
             return match self.is_local(headers) {
-                true => Ok(()),
+                true => Ok(Role::Writer),
                 false => refuse(
                     StatusCode::UNAUTHORIZED,
                     "only direct requests to a loopback port work without a token; set admin.token",
@@ -148,8 +161,8 @@ impl Access {
                 .is_some_and(|token| token.expose().as_bytes().ct_eq(given).into())
         };
         match (is(token), is(read_token)) {
-            (true, _) => Ok(()),
-            (_, true) if method.is_safe() => Ok(()),
+            (true, _) => Ok(Role::Writer),
+            (_, true) if method.is_safe() => Ok(Role::Reader),
             (_, true) => refuse(
                 StatusCode::FORBIDDEN,
                 "this token only reads; a change needs admin.token",

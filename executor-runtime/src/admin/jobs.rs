@@ -1,6 +1,6 @@
 //! `/api/v1/jobs`: listing, creating, editing, triggering and pausing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use axum::Json;
 use axum::extract::State;
@@ -13,6 +13,7 @@ use super::problem::Problem;
 use super::reply::{Reply, Time, within};
 use super::runs::{Started, parse_time, started};
 use super::tuning::{Change, SettingsView, Tagged, TaggedReply};
+use crate::alert::{Alert, Kind};
 use crate::config;
 use crate::job::{Command, JobInfo, JobStats, section};
 use crate::store::{RunStatus, clip};
@@ -40,6 +41,9 @@ pub(super) struct JobQuery {
     handler: Option<String>,
     pool: Option<String>,
     paused: Option<bool>,
+    failing: Option<bool>,
+    /// Whether it has `after`.
+    dependent: Option<bool>,
     /// The last statuses wanted, with commas between them.
     status: Option<String>,
     cursor: Option<String>,
@@ -62,12 +66,36 @@ pub(super) struct JobView<S = SettingsView> {
     settings: S,
     schedule_owner: Option<String>,
     paused: bool,
+    failing: bool,
     next_fire: Option<Time>,
     last_status: Option<RunStatus>,
     last_success: Option<Time>,
     /// The statuses of the runs that ended last, newest first.
     recent: Vec<RunStatus>,
     runs: BTreeMap<&'static str, u64>,
+}
+
+/// The jobs whose failures and time-outs have an alert.
+pub(super) struct Failing(HashSet<String>);
+
+impl Failing {
+    pub(super) fn by(firing: &[Alert]) -> Self {
+        let failures =
+            (firing.iter()).filter(|it| matches!(it.kind, Kind::Failure | Kind::Timeout));
+        Self(failures.filter_map(|alert| alert.job.clone()).collect())
+    }
+
+    fn now(admin: &Admin) -> Self {
+        Self::by(&admin.dispatcher().alerts().firing())
+    }
+
+    /// The last run is one shard's, while an alert lasts until every shard has succeeded.
+    pub(super) fn has(&self, job: &JobInfo) -> bool {
+        use RunStatus::{Failed, Lost, TimedOut};
+
+        matches!(job.stats.last_status, Some(Failed | TimedOut | Lost))
+            || self.0.contains(&job.settings.name)
+    }
 }
 
 pub(super) async fn list(
@@ -79,6 +107,7 @@ pub(super) async fn list(
     let statuses = config::from_json::<Vec<RunStatus>>(statuses.collect())
         .map_err(|error| Problem::bad_field("status", error.message()))?;
     let search = query.search.map(|part| part.to_lowercase());
+    let failing = Failing::now(&admin);
     let wanted = |job: &JobInfo| {
         let settings = &job.settings;
         query
@@ -90,6 +119,8 @@ pub(super) async fn list(
                 .as_ref()
                 .is_none_or(|pool| *pool == settings.pool)
             && query.paused.is_none_or(|paused| paused == job.paused)
+            && query.failing.is_none_or(|is| is == failing.has(job))
+            && (query.dependent).is_none_or(|is| is != settings.after.is_empty())
             && (statuses.is_empty()
                 || job
                     .stats
@@ -121,6 +152,7 @@ pub(super) async fn list(
                 &admin,
                 job.settings.name.clone(),
                 Some(job),
+                &failing,
                 settings,
             ));
         }
@@ -222,12 +254,19 @@ fn view(admin: &Admin, name: String) -> impl FnOnce(SettingsView) -> JobView {
     move |settings| {
         // There is none in a dry run of its creation.
         let job = admin.dispatcher().job(&name).ok();
-        JobView::new(admin, name, job, settings)
+        JobView::new(admin, name, job, &Failing::now(admin), settings)
     }
 }
 
 impl<S> JobView<S> {
-    fn new(admin: &Admin, name: String, job: Option<JobInfo>, settings: S) -> Self {
+    fn new(
+        admin: &Admin,
+        name: String,
+        job: Option<JobInfo>,
+        failing: &Failing,
+        settings: S,
+    ) -> Self {
+        let failing = job.as_ref().is_some_and(|job| failing.has(job));
         let (paused, next_fire, stats): (_, _, JobStats) = job
             .map(|job| (job.paused, job.next_fire, job.stats))
             .unwrap_or_default();
@@ -236,6 +275,7 @@ impl<S> JobView<S> {
             settings,
             schedule_owner: admin.dispatcher().schedule_owner().map(str::to_owned),
             paused,
+            failing,
             next_fire: next_fire.map(Time),
             last_status: stats.last_status,
             last_success: stats.last_success.map(Time),

@@ -9,8 +9,10 @@ mod audit;
 mod channels;
 mod cron;
 mod extract;
+mod history;
 mod jobs;
 mod metrics;
+mod overview;
 mod pools;
 mod problem;
 mod reply;
@@ -38,9 +40,9 @@ pub use self::problem::Problem;
 use crate::config::{AdminConfig, Config};
 use crate::job::{BackendStatus, Dispatcher};
 use crate::net::Port;
+use crate::tuning::Tuner;
 
 pub(crate) const MAX_CONNECTIONS: usize = 128;
-use crate::tuning::Tuner;
 
 /// What every route works with.
 #[derive(Clone, Debug)]
@@ -53,6 +55,7 @@ struct Context {
     config: AdminConfig,
     app: String,
     zone: Option<String>,
+    history: history::History,
 }
 
 impl Admin {
@@ -66,6 +69,7 @@ impl Admin {
             config: admin.clone(),
             app: app.clone(),
             zone: zone.clone(),
+            history: history::History::default(),
         }))
     }
 
@@ -122,7 +126,7 @@ impl Admin {
         }
         let index = Json(json!({ "app": self.0.app, "routes": routes }));
         protected
-            .route("/", get(move || std::future::ready(index.clone())))
+            .route("/api/v1", get(move || std::future::ready(index.clone())))
             .route(the_rest, any(no_route))
             .method_not_allowed_fallback(wrong_method)
             .route_layer(from_fn_with_state(access, access::protected))
@@ -139,6 +143,9 @@ impl Admin {
 fn api() -> (Router<Admin>, Vec<String>) {
     let rules = get(tuning::show_rules).patch(tuning::tune_rules);
     let routes = [
+        ("GET", "session", get(overview::session)),
+        ("GET", "overview", get(overview::show)),
+        ("GET", "handlers", get(overview::handlers)),
         ("GET", "pools", get(pools::list)),
         (
             "GET, PATCH",
@@ -146,6 +153,7 @@ fn api() -> (Router<Admin>, Vec<String>) {
             get(pools::show).patch(pools::tune),
         ),
         ("DELETE", "pools/{pool}/overrides", delete(pools::reset)),
+        ("GET", "pools/{pool}/history", get(history::show)),
         ("GET", "pools/{pool}/tasks", get(pools::tasks)),
         (
             "POST",
@@ -164,6 +172,7 @@ fn api() -> (Router<Admin>, Vec<String>) {
         ("POST", "jobs/{job}/resume", post(jobs::resume)),
         ("GET", "runs", get(runs::list)),
         ("GET", "runs/{run}", get(runs::show)),
+        ("GET", "runs/{run}/fire", get(runs::fire)),
         ("GET", "runs/{run}/log", get(runs::log)),
         ("POST", "runs/{run}/cancel", post(runs::cancel)),
         ("POST", "runs/{run}/release", post(runs::release)),
@@ -252,7 +261,7 @@ async fn readiness(State(admin): State<Admin>) -> Result<&'static str, Problem> 
 
 async fn no_route(uri: Uri) -> Problem {
     Problem::not_found(format_args!(
-        "there is no route {}; `GET /` lists them",
+        "there is no route {}; `GET /api/v1` lists them",
         uri.path()
     ))
 }

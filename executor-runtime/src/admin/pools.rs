@@ -1,6 +1,6 @@
 //! `/api/v1/pools`: settings, statistics and running tasks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use axum::Json;
 use axum::extract::State;
@@ -12,7 +12,7 @@ use super::extract::Path;
 use super::problem::Problem;
 use super::reply::{Items, Reply};
 use super::tuning::{Change, SettingsView, TaggedReply};
-use crate::alert::Sizing;
+use crate::alert::{Alert, Kind, Sizing};
 use crate::interrupt::Reason;
 use crate::pool::{Activity, Histogram, Outcome, Pool, Stats, TaskInfo};
 use crate::store::Progress;
@@ -20,7 +20,7 @@ use crate::tuning::{Edit, Subject, Terms};
 
 #[derive(Deserialize)]
 pub(super) struct PoolPath {
-    pool: String,
+    pub(super) pool: String,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +74,7 @@ pub(super) struct TaskView {
     age_seconds: f64,
     interrupted: Option<&'static str>,
     abandoned: bool,
+    stuck: bool,
     checkpoint: Option<&'static str>,
     progress: Option<Progress>,
     thread_id: Option<u32>,
@@ -138,13 +139,13 @@ pub(super) async fn tasks(
     State(admin): State<Admin>,
     Path(path): Path<PoolPath>,
 ) -> Reply<Items<TaskView>> {
-    Ok(Json(
-        find(&admin, &path.pool)?
-            .tasks()
-            .into_iter()
-            .map(TaskView::from)
-            .collect(),
-    ))
+    let pool = find(&admin, &path.pool)?;
+    let stuck = Stuck::by(&admin.dispatcher().alerts().firing());
+    let view = |task| {
+        let is_stuck = stuck.has(&pool, &task);
+        TaskView::new(task, is_stuck)
+    };
+    Ok(Json(pool.tasks().into_iter().map(view).collect()))
 }
 
 pub(super) async fn cancel_task(
@@ -161,7 +162,7 @@ pub(super) async fn cancel_task(
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn find(admin: &Admin, name: &str) -> Result<Pool, Problem> {
+pub(super) fn find(admin: &Admin, name: &str) -> Result<Pool, Problem> {
     admin.dispatcher().pool(name).map_err(Problem::not_found)
 }
 
@@ -208,8 +209,37 @@ impl From<&Histogram> for Percentiles {
     }
 }
 
-impl From<TaskInfo> for TaskView {
-    fn from(task: TaskInfo) -> Self {
+/// The tasks and runs that `stuck` alerts name.
+#[derive(Default)]
+pub(super) struct Stuck {
+    runs: HashSet<u64>,
+    tasks: HashSet<(String, u64)>,
+}
+
+impl Stuck {
+    pub(super) fn by(firing: &[Alert]) -> Self {
+        let mut stuck = Self::default();
+        for alert in firing.iter().filter(|alert| alert.kind == Kind::Stuck) {
+            for task in &alert.tasks {
+                match task.run {
+                    Some(run) if alert.job.is_some() => stuck.runs.extend([run]),
+                    _ => stuck.tasks.extend(alert.pool.clone().zip(task.id)),
+                }
+            }
+        }
+        stuck
+    }
+
+    pub(super) fn has(&self, pool: &Pool, task: &TaskInfo) -> bool {
+        task.abandoned
+            || (task.run.as_ref()).is_some_and(|label| self.runs.contains(&label.run))
+            || (!self.tasks.is_empty()
+                && (self.tasks).contains(&(pool.name().to_owned(), task.id.into())))
+    }
+}
+
+impl TaskView {
+    pub(super) fn new(task: TaskInfo, stuck: bool) -> Self {
         let (job, run) = task
             .run
             .map(|label| (label.job.to_string(), label.run))
@@ -227,6 +257,7 @@ impl From<TaskInfo> for TaskView {
                 Reason::Shutdown => "shutdown",
             }),
             abandoned: task.abandoned,
+            stuck,
             checkpoint: task.checkpoint,
             progress: task.progress.map(|(done, total)| Progress { done, total }),
             thread_id: task.thread_id,

@@ -15,6 +15,7 @@ use crate::job::{Fire, Refused};
 use crate::store::{Cause, LogLine, Progress, Run, RunId, RunQuery, RunStatus};
 
 const MAX_RUNS: usize = 1_000;
+const SHARDS_OF_A_FIRE: u32 = 256;
 const DEFAULT_LINES: usize = 1_000;
 const MAX_LINES: usize = 10_000;
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -129,6 +130,16 @@ pub(super) async fn show(State(admin): State<Admin>, Path(path): Path<RunPath>) 
             .ok_or(Refused::UnknownRun(path.run))?
             .into(),
     ))
+}
+
+pub(super) async fn fire(
+    State(admin): State<Admin>,
+    Path(path): Path<RunPath>,
+) -> Reply<Items<RunView>> {
+    let dispatcher = admin.dispatcher();
+    let named = (dispatcher.try_run(path.run)?).ok_or(Refused::UnknownRun(path.run))?;
+    let runs = dispatcher.attempts(&named, SHARDS_OF_A_FIRE)?;
+    Ok(Json(runs.into_iter().map(RunView::brief).collect()))
 }
 
 pub(super) async fn log(

@@ -86,6 +86,11 @@ impl Alerts {
         condition.to_alert(&self.0.book.lock().identity, SystemTime::now())
     }
 
+    /// What alerts call this copy of the service.
+    pub fn instance(&self) -> String {
+        self.0.book.lock().identity.instance.clone()
+    }
+
     /// The alerts that fire, silenced ones included: the most severe first, and then the newest.
     pub fn firing(&self) -> Vec<Alert> {
         let book = self.0.book.lock();

@@ -78,7 +78,10 @@ impl Supervisor {
             dispatcher.close();
             let _ = stopped.set(result);
         };
-        let open_port = move || port.map_or(Ok(()), |port| admin.spawn(port));
+        let open_port = move || {
+            admin.keep_history();
+            port.map_or(Ok(()), |port| admin.spawn(port))
+        };
         spawn_runtime("executor-supervisor", open_port, supervise)
             .await
             .map_err(|error| ExecutorError::system("start the supervision thread", error))?;

@@ -1,5 +1,6 @@
 //! Reading runs, logs and results, and keeping records.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -52,6 +53,26 @@ impl Dispatcher {
         let mut run = self.0.store.run(id)?;
         run.iter_mut().for_each(|run| self.add_progress(run));
         Ok(run)
+    }
+
+    /// The attempts still kept of the shards that `named`'s trigger made, by shard and then oldest first.
+    /// Of more than `most_shards`, those around its own.
+    pub(crate) fn attempts(&self, named: &Run, most_shards: u32) -> Result<Vec<Run>, StoreError> {
+        let (first, siblings) = (named.terms.first_sibling, named.terms.siblings);
+        let shards = siblings.min(most_shards);
+        let skipped = (named.shard_index.saturating_sub(shards / 2)).min(siblings - shards);
+        let mut found = BTreeMap::new();
+        for id in (first + RunId::from(skipped)..)
+            .take(shards as usize)
+            .chain([named.id])
+        {
+            let mut next = Some(id);
+            while let Some(run) = next.map(|id| self.try_run(id)).transpose()?.flatten() {
+                next = run.next;
+                found.insert((run.shard_index, run.id), run);
+            }
+        }
+        Ok(found.into_values().collect())
     }
 
     pub(crate) fn try_log(

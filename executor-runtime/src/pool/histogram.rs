@@ -40,6 +40,15 @@ impl Histogram {
         }
     }
 
+    /// What has been recorded since `earlier` was read.
+    #[cfg(feature = "executor")]
+    pub(crate) fn since(&self, earlier: &Self) -> Self {
+        Self {
+            sum_nanos: self.sum_nanos.saturating_sub(earlier.sum_nanos),
+            counts: std::array::from_fn(|at| self.counts[at].saturating_sub(earlier.counts[at])),
+        }
+    }
+
     /// Each upper bound in rising order, with the number of durations at or below it.
     pub fn buckets(&self) -> impl Iterator<Item = (Duration, u64)> {
         (FIRST_POWER..)

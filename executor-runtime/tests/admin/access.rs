@@ -79,7 +79,7 @@ async fn a_page_from_another_site_changes_nothing() {
 async fn a_token_that_is_set_is_required_on_loopback_too() {
     let (_executor, client) = start(TOKENS).await;
     assert_open(client, &[]).await;
-    for request in [LOOK, "GET /", "GET /unknown", "DELETE /api/v1/pools"] {
+    for request in [LOOK, "GET /api/v1", "GET /unknown", "DELETE /api/v1/pools"] {
         let reply = client.send(request, &[], "").await;
         reply.problem(401);
         assert!(reply.head.contains("www-authenticate: bearer"));
@@ -144,6 +144,16 @@ async fn a_forwarded_request_comes_from_elsewhere() {
         FULL,
     ];
     assert_eq!(verdict(with_token, &browser).await, (200, 200));
+    // This proxy has rewritten `Host`, so only the browser can say whose page it is.
+    for (site, status) in [
+        ("same-origin", 200),
+        ("same-site", 403),
+        ("cross-site", 403),
+    ] {
+        let site = format!("Sec-Fetch-Site: {site}");
+        let browser = ["Origin: https://ops.example", &site, FULL];
+        assert_eq!(verdict(with_token, &browser).await, (status, status));
+    }
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ async fn every_error_is_a_problem() {
 #[tokio::test]
 async fn the_index_and_the_manual_list_the_routes_that_exist() {
     let (_executor, client) = start("app = 'billing'").await;
-    let index = client.send("GET /", &[], "").await.json(200);
+    let index = client.send("GET /api/v1", &[], "").await.json(200);
     assert_eq!(index["app"], "billing");
     let manual = std::fs::read_to_string("../docs/admin-api.md").unwrap();
     for route in index["routes"].as_array().unwrap() {

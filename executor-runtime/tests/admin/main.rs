@@ -8,6 +8,7 @@ mod errors;
 mod guest;
 mod jobs;
 mod metrics;
+mod overview;
 mod pools;
 mod server;
 mod support;

@@ -24,6 +24,7 @@ pub(super) fn routes(hooks: Hooks) -> Router {
         .route("/executions/{id}", get(show))
         .route("/executions/{id}/rerun", post(rerun))
         .with_state(hooks)
+        .merge(crate::schedule::preview::routes())
 }
 
 #[derive(Serialize)]

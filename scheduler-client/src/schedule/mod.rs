@@ -12,6 +12,7 @@ mod execution;
 mod gate;
 mod graph;
 mod plan;
+pub(crate) mod preview;
 mod recurrence;
 mod stamp;
 #[cfg(test)]

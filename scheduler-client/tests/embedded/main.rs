@@ -4,6 +4,7 @@ mod crash;
 mod dependencies;
 mod one_off;
 mod periodic;
+mod preview;
 mod settle;
 mod start_up;
 mod support;
