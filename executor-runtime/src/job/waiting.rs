@@ -42,13 +42,12 @@ impl Dispatcher {
     }
 
     fn report_store(&self) {
+        let failing = |summary| Condition::new(Kind::Store, summary).rule("failing");
+        let advice = "No run starts until it works again. Check the free space and the health of data_dir's disk.";
         match self.0.store.fault() {
-            Some(error) => self.alerts().raise(
-                Condition::new(Kind::Store, format_args!("the store is failing: {error}")).advice(
-                    "No run starts until it works again. Check the free space and the health of data_dir's disk.",
-                ),
-            ),
-            None => self.alerts().clear(Kind::Store),
+            Some(error) => (self.alerts())
+                .raise(failing(format!("the store is failing: {error}")).advice(advice)),
+            None => self.alerts().clear(failing(String::new())),
         }
         let evicted = self.0.store.take_evicted_results();
         if evicted > 0 {
