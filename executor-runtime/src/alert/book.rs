@@ -223,14 +223,43 @@ impl Book {
     pub(super) fn firing(&self, now: Now) -> impl Iterator<Item = (Alert, bool)> {
         self.entries.values().filter_map(move |entry| {
             let firing = entry.firing.as_ref()?;
-            // A count that has grown comes with its new summary. Otherwise the numbers are those that fired.
-            let mut alert = match entry.condition.count == firing.alert.count {
+            // A rule describes a state only for a message, so its numbers stay those that fired.
+            let mut alert = match entry.condition.is_told_by(&firing.alert) {
                 true => Alert::clone(&firing.alert),
                 false => sequel(&entry.condition, &firing.alert, &self.identity, now),
             };
             alert.silenced = self.outlet.is_silenced(&alert, now);
             Some((alert, firing.told.is_some()))
         })
+    }
+
+    /// Takes over an alert that an earlier process has told of. It resolves unless it is raised again.
+    #[cfg(feature = "executor")]
+    pub(super) fn inherit(&mut self, condition: Condition, alert: Alert, now: Now) {
+        let steady = |time| {
+            let ago = now.wall.duration_since(time).unwrap_or_default();
+            now.steady.checked_sub(ago).unwrap_or(now.steady)
+        };
+        let key = condition.key.clone();
+        self.enter(condition, now);
+        if let Some(entry) = self.entries.get_mut(&key) {
+            entry.calm_since = Some(now.steady);
+            entry.firing = Some(Firing {
+                since: steady(alert.started_at),
+                told: Some(steady(alert.at)),
+                alert: Arc::new(alert),
+            });
+        }
+    }
+
+    /// The last message about each alert that subscribers know to be firing.
+    #[cfg(feature = "executor")]
+    pub(super) fn told(&self) -> impl Iterator<Item = &Arc<Alert>> {
+        let firing = self
+            .entries
+            .values()
+            .filter_map(|entry| entry.firing.as_ref());
+        firing.filter_map(|firing| firing.told.map(|_| &firing.alert))
     }
 
     pub(super) fn totals(&self) -> Totals {

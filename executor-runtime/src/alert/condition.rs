@@ -166,6 +166,10 @@ impl Condition {
         self
     }
 
+    pub(super) fn is_told_by(&self, alert: &Alert) -> bool {
+        self.count == alert.count && self.summary == alert.summary
+    }
+
     pub(super) fn to_alert(&self, identity: &Identity, at: SystemTime) -> Alert {
         let Key {
             kind,

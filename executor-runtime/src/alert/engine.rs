@@ -27,7 +27,7 @@ pub(crate) trait Source: Send {
     fn evaluate(&mut self, pass: &mut Pass<'_>) -> bool;
 }
 
-/// Locks are taken in the order `sources`, `book`, `phase`. Only `sources` is held while a source is evaluated.
+/// Locks are taken in the order `sources` or `tuning`, `book`, `phase`. Only `sources` is held while a source is evaluated.
 pub(super) struct Engine {
     pub(super) book: Mutex<Book>,
     /// Goes with `book`.
@@ -36,6 +36,8 @@ pub(super) struct Engine {
     /// Kept apart from `sources`, so that adding one never waits for a pass.
     pub(super) arrivals: Mutex<Vec<Box<dyn Source>>>,
     pub(super) phase: Mutex<Phase>,
+    /// Held while the rules are edited, which is user code and so not done under `book`.
+    pub(super) tuning: Mutex<()>,
     /// The watched pools, by name.
     pub(super) loads: Mutex<HashMap<String, (WeakPool, SharedLoad)>>,
 }
@@ -167,6 +169,7 @@ impl Engine {
             sources: Mutex::default(),
             arrivals: Mutex::default(),
             phase: Mutex::new(Phase::Open),
+            tuning: Mutex::default(),
             loads: Mutex::default(),
         }
     }

@@ -23,7 +23,8 @@ impl Alerts {
     /// as there is a handle or a pool to watch.
     pub fn new(app: impl Into<String>) -> io::Result<Self> {
         let alerts = Self::unstarted();
-        alerts.start(app.into(), None)?;
+        alerts.identify(app.into(), None);
+        alerts.start()?;
         Ok(alerts)
     }
 
@@ -32,9 +33,12 @@ impl Alerts {
         Self(Arc::new(Engine::new(Book::new(Identity::default()))))
     }
 
-    pub(crate) fn start(&self, app: String, instance: Option<String>) -> io::Result<()> {
+    pub(crate) fn identify(&self, app: String, instance: Option<String>) {
         let instance = instance.unwrap_or_else(host_name);
         self.0.book.lock().identity = Identity { app, instance };
+    }
+
+    pub(crate) fn start(&self) -> io::Result<()> {
         self.subscribe(subscriber::log)?;
         let engine = Arc::clone(&self.0);
         let thread = thread::Builder::new().name("alert-rules".into());
@@ -116,8 +120,10 @@ impl Alerts {
         Arc::clone(&self.0.book.lock().rules)
     }
 
-    /// Changes the rules. Alerts that fire go on, and are judged by the new ones.
+    /// Changes the rules. Alerts that fire go on, and are judged by the new ones. Calls take turns, so
+    /// `change` must not make another.
     pub fn tune(&self, change: impl FnOnce(&mut RuleSet)) {
+        let _turn = self.0.tuning.lock();
         let mut rules = self.rules();
         change(Arc::make_mut(&mut rules));
         self.0.book.lock().rules = rules;

@@ -14,6 +14,8 @@ mod condition;
 mod cpu;
 mod engine;
 mod handle;
+#[cfg(feature = "executor")]
+mod legacy;
 mod measures;
 mod message;
 mod pool_rules;

@@ -372,3 +372,29 @@ fn code_that_tunes_all_the_time_gets_few_notices_and_they_add_up() {
     let last = rig.sent().pop().unwrap();
     assert_eq!(last.changes[0].to_string(), "max_threads from 74 to 664");
 }
+
+#[test]
+fn an_alert_that_is_raised_again_shows_its_latest_description_and_is_not_sent_again() {
+    let rig = Rig::new();
+    for line in [3, 9] {
+        rig.raise(Condition::new(Kind::Config, format_args!("line {line}")));
+    }
+    assert_eq!(rig.alerts.firing()[0].summary, "line 9");
+    assert_eq!(rig.told(), [(Kind::Config, Firing)]);
+}
+
+#[test]
+fn changes_to_the_rules_from_two_threads_are_all_kept() {
+    let alerts = Alerts::unstarted();
+    let raise = |rules: &mut RuleSet| {
+        std::thread::yield_now();
+        rules.defaults.failure_rate_min += 1;
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| (0..100).for_each(|_| alerts.tune(raise)));
+        }
+    });
+    let added = alerts.rules().defaults.failure_rate_min - Rules::default().failure_rate_min;
+    assert_eq!(added, 200);
+}

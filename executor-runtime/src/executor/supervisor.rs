@@ -38,12 +38,13 @@ impl Supervisor {
     async fn spawn(mut self) -> Result<Executor, ExecutorError> {
         self.dispatcher.alerts().configure(&self.config.alerts);
         admin::restore_silences(&self.dispatcher);
-        (self.dispatcher.start_alerts(&self.config))
-            .map_err(|error| ExecutorError::system("start the alerts' threads", error))?;
         let channels = self.dispatcher.channels();
         channels.adopt(std::mem::take(&mut self.channels));
         (channels.start(self.dispatcher.plan_channels(&self.config)?))
             .map_err(|error| ExecutorError::system("start the alert channels' threads", error))?;
+        // After the channels, which have heard of the alerts that it takes over from the last process.
+        (self.dispatcher.start_alerts(&self.config))
+            .map_err(|error| ExecutorError::system("start the alerts' threads", error))?;
         let centre = self.centre.take();
         let tuner = Tuner::new(
             self.dispatcher.clone(),
@@ -95,6 +96,8 @@ impl Supervisor {
         let dispatcher = self.dispatcher;
         tokio::spawn(dispatcher.clone().break_wait_cycles());
         tokio::spawn(dispatcher.clone().tend());
+        let recalling = dispatcher.clone();
+        tokio::task::spawn_blocking(move || recalling.recall_successes());
         let backend = tokio::spawn(run_backend(self.backend, dispatcher.clone()));
 
         dispatcher.stopping().await;

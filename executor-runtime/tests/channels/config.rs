@@ -157,3 +157,35 @@ async fn a_reload_cannot_remove_a_pool_that_a_route_names() {
     Service::write(&service.dir, &(routed + &general));
     mock.until("there is no pool `db`").await;
 }
+
+#[tokio::test]
+async fn a_channel_that_is_mended_or_added_is_told_once_what_is_firing() {
+    let refusing = Mock::new(|_, _| axum::http::StatusCode::FORBIDDEN).await;
+    let (mended, added, widened) = (Mock::ok().await, Mock::ok().await, Mock::ok().await);
+    let named = |name, mock: &Mock, jobs| {
+        channel(
+            "webhook",
+            &mock.url,
+            &format!("name = '{name}'\njobs = [{jobs}]"),
+        )
+    };
+    let before = named("ops", &refusing, "'a'") + &named("team", &widened, "'a'");
+    let service = Service::start(&before).await;
+    service.alerts.raise(failure("a"));
+    service.until(|all| all[0]["dropped"]["refused"] == 1).await;
+
+    let after = named("ops", &mended, "'a'")
+        + &named("team", &widened, "'a', 'b'")
+        + &named("new", &added, "'a'");
+    Service::write(&service.dir, &after);
+    added.at_least(1).await;
+    service.alerts.clear(failure("a"));
+    for mock in [mended, added, widened] {
+        let requests = mock.until("resolved").await;
+        let states: Vec<_> = requests
+            .iter()
+            .map(|request| &request.json["state"])
+            .collect();
+        assert_eq!(states, ["firing", "resolved"]);
+    }
+}

@@ -130,6 +130,18 @@ async fn after_an_outage_alerts_arrive_in_order() {
 }
 
 #[tokio::test]
+async fn what_expired_in_an_outage_and_still_fires_is_sent_once_the_channel_works() {
+    let (mock, is_up) = outage().await;
+    let service = Service::start(&channel("webhook", &mock.url, "retry_for = '2s'")).await;
+    service.alerts.raise(failure("a"));
+    service.until(|all| all[0]["dropped"]["expired"] == 1).await;
+    is_up.store(true, SeqCst);
+    service.test().await;
+    service.until(|all| all[0]["delivered"] == 1).await;
+    assert_eq!(mock.requests().pop().unwrap().json["job"], "a");
+}
+
+#[tokio::test]
 async fn retry_after_is_obeyed() {
     let mock = Mock::new(|_, seen| match seen {
         0 => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "2")]),
@@ -260,4 +272,69 @@ async fn a_test_keeps_to_the_rate_limit() {
             .contains("rate limit")
     );
     assert_eq!(mock.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn across_a_restart_an_alert_fires_once_and_resolves_when_its_cause_is_gone() {
+    let (mock, home) = (Mock::ok().await, tempfile::tempdir().unwrap());
+    let file = Service::write(&home, &channel("webhook", &mock.url, ""));
+    let start = async || {
+        let handler = |ctx: executor_runtime::JobContext| match ctx.params() {
+            "" => Ok(()),
+            error => Err(anyhow::anyhow!("{error}")),
+        };
+        let config = executor_runtime::Config::load_with_env(&file, [("", ""); 0]).unwrap();
+        let builder = executor_runtime::Executor::builder(&config);
+        builder
+            .job(executor_runtime::Job::new("pay", handler))
+            .start()
+            .await
+            .unwrap()
+    };
+    let first = start().await;
+    for params in ["", "no ledger"] {
+        first
+            .dispatcher()
+            .trigger("pay", Some(params))
+            .await
+            .unwrap()
+            .wait()
+            .await;
+    }
+    mock.at_least(1).await;
+    first.dispatcher().alerts().raise(failure("gone"));
+    let last_success = |executor: &executor_runtime::Executor| {
+        let time = executor
+            .dispatcher()
+            .job("pay")
+            .unwrap()
+            .stats
+            .last_success?;
+        Some(
+            time.duration_since(std::time::UNIX_EPOCH)
+                .unwrap()
+                .as_secs(),
+        )
+    };
+    let succeeded = last_success(&first);
+    first.stop().await.unwrap();
+
+    let second = start().await;
+    mock.until("resolved").await;
+    assert_eq!(
+        second.dispatcher().alerts().firing()[0].job.as_deref(),
+        Some("pay")
+    );
+    let recalled = crate::support::eventually(async || last_success(&second)).await;
+    assert_eq!(Some(recalled), succeeded);
+    second.trigger("pay").await.unwrap().wait().await;
+    let requests = mock.at_least(4).await;
+    assert_eq!(
+        told(&mock),
+        ["firing pay", "firing gone", "resolved gone", "resolved pay"]
+    );
+    for key in ["fingerprint", "started_at"] {
+        assert_eq!(requests[0].json[key], requests[3].json[key]);
+    }
+    second.stop().await.unwrap();
 }

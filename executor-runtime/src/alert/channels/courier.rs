@@ -1,7 +1,8 @@
 //! The thread that serves one channel.
 //!
 //! Others only add to the [`State`] under its lock and wake the courier, so nothing that a channel does can hold
-//! them up. The courier has one attempt under way at a time, with the lock released.
+//! them up. The courier has one attempt under way at a time, with the lock released. That lock is taken before the
+//! alerts' own.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -15,7 +16,7 @@ use super::outbox::{Letter, Outbox};
 use super::pace::Pace;
 use super::status::{Attempt, Dropped, Status};
 use super::wire::{Answer, Repeats, Wire};
-use crate::alert::{Alert, Alerts};
+use crate::alert::{Alert, AlertState, Alerts};
 
 const DEFAULT_QUEUE_CAPACITY: usize = 10_000;
 const DEFAULT_RETRY_FOR: Duration = Duration::from_secs(3600);
@@ -26,6 +27,7 @@ const LOSS_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Courier {
     pub(super) name: String,
+    source: Alerts,
     state: Mutex<State>,
     wake: Notify,
     ended: SetOnce<()>,
@@ -55,9 +57,10 @@ enum Step {
 }
 
 impl Courier {
-    pub(super) fn spawn(name: &str, wire: Wire, alerts: Alerts) -> io::Result<Arc<Self>> {
+    pub(super) fn spawn(name: &str, wire: Wire, source: Alerts) -> io::Result<Arc<Self>> {
         let courier = Arc::new(Self {
             name: name.to_owned(),
+            source,
             state: Mutex::new(State {
                 wire: Arc::new(wire),
                 outbox: Outbox::default(),
@@ -84,7 +87,7 @@ impl Courier {
                 runtime.block_on(async {
                     // A drain that has run out of time ends it in the middle of an attempt.
                     tokio::select! {
-                        () = this.serve(&alerts) => {}
+                        () = this.serve() => {}
                         _ = this.ended.wait() => {}
                     }
                 });
@@ -106,22 +109,41 @@ impl Courier {
 
     pub(super) fn offer(&self, alert: &Arc<Alert>) {
         self.tell(|state| {
-            if state.wire.route.takes(alert) && !self.ended.initialized() {
-                state
-                    .outbox
-                    .push(Arc::clone(alert), state.capacity(), Instant::now());
+            let is_known = state.outbox.knows(alert);
+            let is_wanted = match alert.state {
+                // Whoever heard it fire hears it end, even if the route has changed since.
+                AlertState::Resolved if is_known => true,
+                AlertState::Firing if is_known && alert.reminder == 0 => false,
+                _ => state.wire.route.takes(alert),
+            };
+            if is_wanted && !self.ended.initialized() {
+                state.push(Arc::clone(alert));
+            }
+        });
+    }
+
+    /// Queues what is firing and has not reached this channel. It is read under the lock that `offer` needs, so
+    /// that no `resolved` gets in before its `firing`.
+    pub(super) fn catch_up(&self) {
+        self.tell(|state| {
+            for alert in self.source.firing() {
+                if !alert.silenced && state.wire.route.takes(&alert) && !state.outbox.knows(&alert)
+                {
+                    state.push(Arc::new(alert));
+                }
             }
         });
     }
 
     /// What waits goes to the new address at once, as the change may be what puts the channel right.
     pub(super) fn rewire(&self, wire: Wire) {
-        self.tell(|state| {
-            if state.wire.config != wire.config {
-                state.wire = Arc::new(wire);
-                state.pace.forget_failures(Instant::now());
-            }
-        });
+        let mut state = self.state.lock();
+        if state.wire.config != wire.config {
+            state.wire = Arc::new(wire);
+            state.pace.forget_failures(Instant::now());
+            drop(state);
+            self.catch_up();
+        }
     }
 
     /// Gives what waits one more chance, without the backoff.
@@ -176,7 +198,7 @@ impl Courier {
         }
     }
 
-    async fn serve(&self, source: &Alerts) {
+    async fn serve(&self) {
         let mut repeats = Repeats::new(Instant::now());
         loop {
             self.log_losses();
@@ -206,7 +228,7 @@ impl Courier {
                         .into_iter()
                         .for_each(|asker| drop(asker.send(attempt.clone())));
                 }
-                Step::Repeat => self.repeat(&wire, &mut repeats, source.firing()).await,
+                Step::Repeat => self.repeat(&wire, &mut repeats, self.source.firing()).await,
                 Step::Wait(time) => drop(timeout(time, self.wake.notified()).await),
                 Step::End => break,
             }
@@ -246,7 +268,12 @@ impl Courier {
         // An outage makes one line, however many attempts it sees.
         let (channel, was_failing) = (&self.name, previous.is_some_and(|last| !last.delivered));
         match &answer {
-            Ok(_) if was_failing => tracing::info!(channel, "the alert channel works again"),
+            Ok(_) if was_failing => {
+                tracing::info!(channel, "the alert channel works again");
+                if std::mem::take(&mut self.state.lock().outbox.has_expired) {
+                    self.catch_up();
+                }
+            }
             Err(error) if !was_failing => {
                 tracing::warn!(channel, %error, "cannot deliver an alert")
             }
@@ -287,6 +314,10 @@ impl State {
             .config
             .queue_capacity
             .unwrap_or(DEFAULT_QUEUE_CAPACITY)
+    }
+
+    fn push(&mut self, alert: Arc<Alert>) {
+        self.outbox.push(alert, self.capacity(), Instant::now());
     }
 
     fn next_step(&mut self, repeats: &Repeats, now: Instant) -> Step {

@@ -101,11 +101,12 @@ impl Channels {
         Ok(Plan(wires))
     }
 
-    /// A channel that keeps its name keeps its queue and its counts. Nothing changes if a thread cannot be started.
+    /// A channel that keeps its name keeps its queue and its counts, and a new one is told what is firing. Nothing
+    /// changes if a thread cannot be started.
     pub(crate) fn apply(&self, plan: Plan) -> io::Result<()> {
         let mut couriers = self.0.couriers.lock();
         let mut next = Vec::new();
-        let mut kept = Vec::new();
+        let (mut kept, mut added) = (Vec::new(), Vec::new());
         for (name, wire) in plan.0 {
             if let Some(courier) = couriers.iter().find(|courier| courier.name == name) {
                 next.push(Arc::clone(courier));
@@ -113,9 +114,12 @@ impl Channels {
                 continue;
             }
             match Courier::spawn(&name, wire, self.0.alerts.clone()) {
-                Ok(courier) => next.push(courier),
+                Ok(courier) => {
+                    next.push(Arc::clone(&courier));
+                    added.push(courier);
+                }
                 Err(error) => {
-                    close_all_but(&next, &couriers);
+                    close_all_but(&added, &[]);
                     return Err(error);
                 }
             }
@@ -124,6 +128,7 @@ impl Channels {
             .for_each(|(courier, wire)| courier.rewire(wire));
         close_all_but(&couriers, &next);
         *couriers = next;
+        added.iter().for_each(|courier| courier.catch_up());
         Ok(())
     }
 

@@ -3,14 +3,14 @@
 //! Alerts leave in the order they came, and a batch that failed goes back to the front. Nothing is ever moved past
 //! anything else, so a `resolved` cannot overtake its `firing`.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
 use super::status::Dropped;
-use crate::alert::Alert;
+use crate::alert::{Alert, AlertState};
 
 #[derive(Debug)]
 pub(super) struct Letter {
@@ -25,6 +25,10 @@ pub(super) struct Outbox {
     letters: VecDeque<Letter>,
     /// How many `take` has handed out that are not yet settled.
     in_flight: usize,
+    /// The start of each alert whose `firing` waits or has been delivered, until its `resolved` comes.
+    open: HashMap<String, SystemTime>,
+    /// Letters have expired since the channel last recovered.
+    pub(super) has_expired: bool,
     pub(super) delivered: u64,
     pub(super) dropped: Dropped,
 }
@@ -34,8 +38,20 @@ impl Outbox {
         self.letters.len() + self.in_flight
     }
 
+    /// Whether the channel has been told that this alert fires, or is about to be.
+    pub(super) fn knows(&self, alert: &Alert) -> bool {
+        self.open.get(&alert.fingerprint) == Some(&alert.started_at)
+    }
+
     /// When full, the oldest of the least severe gives way, which may be the new alert itself.
     pub(super) fn push(&mut self, alert: Arc<Alert>, capacity: usize, now: Instant) {
+        match alert.state {
+            _ if alert.kind.is_notice() => None,
+            AlertState::Firing => self
+                .open
+                .insert(alert.fingerprint.clone(), alert.started_at),
+            AlertState::Resolved => self.open.remove(&alert.fingerprint),
+        };
         self.letters.push_back(Letter {
             alert,
             queued: now,
@@ -48,19 +64,28 @@ impl Outbox {
         let excess = self.letters.len().saturating_sub(capacity);
         for _ in 0..excess {
             let severities = self.letters.iter().map(|letter| letter.alert.severity);
-            if let Some((_, least)) = severities.zip(0..).min() {
-                self.letters.remove(least);
+            if let Some((_, least)) = severities.zip(0..).min()
+                && let Some(letter) = self.letters.remove(least)
+            {
+                self.lose(&letter);
             }
         }
         self.dropped.overflow += excess as u64;
     }
 
+    fn lose(&mut self, letter: &Letter) {
+        if self.knows(&letter.alert) {
+            self.open.remove(&letter.alert.fingerprint);
+        }
+    }
+
     pub(super) fn expire(&mut self, retry_for: Duration, now: Instant) {
-        let expired = self
-            .letters
-            .partition_point(|letter| now - letter.queued > retry_for);
-        self.letters.drain(..expired);
-        self.dropped.expired += expired as u64;
+        let is_old = |letter: &mut Letter| now - letter.queued > retry_for;
+        while let Some(letter) = self.letters.pop_front_if(is_old) {
+            self.lose(&letter);
+            self.dropped.expired += 1;
+            self.has_expired = true;
+        }
     }
 
     pub(super) fn take(&mut self, most: usize) -> Vec<Letter> {
@@ -85,7 +110,10 @@ impl Outbox {
         for mut letter in batch.into_iter().take(in_flight).rev() {
             letter.strikes += u32::from(attempts.is_some());
             match attempts.is_some_and(|most| letter.strikes >= most) {
-                true => self.dropped.refused += 1,
+                true => {
+                    self.lose(&letter);
+                    self.dropped.refused += 1;
+                }
                 false => self.letters.push_front(letter),
             }
         }

@@ -5,6 +5,7 @@
 
 mod channels;
 mod live;
+mod memory;
 mod outcomes;
 mod schedule;
 
@@ -46,7 +47,11 @@ impl Dispatcher {
         };
         watch.adopt_pools(self, Alerts::watch);
         self.alerts().add_source(watch);
-        (self.alerts()).start(config.app.clone(), config.alerts.instance.clone())
+        (self.alerts()).identify(config.app.clone(), config.alerts.instance.clone());
+        if let Err(error) = self.recall_alerts() {
+            tracing::warn!(%error, "the alerts from before the restart cannot be read");
+        }
+        self.alerts().start()
     }
 
     /// Has the rules evaluated one last time, and gives the callbacks up to `limit` to take what is left.
@@ -59,6 +64,9 @@ impl Dispatcher {
         };
         if timeout(limit, flushed).await.is_err() {
             tracing::warn!("the drain ended before every alert callback had returned");
+        }
+        if let Err(error) = self.remember_alerts() {
+            tracing::warn!(%error, "the alerts that fire could not be stored for the next start");
         }
     }
 }

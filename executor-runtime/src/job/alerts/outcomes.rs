@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::key;
 use crate::alert::{AlertTask, Condition, Kind, Level, Pass, Severity, plural};
@@ -19,11 +20,11 @@ const LAPSE: Duration = Duration::from_secs(24 * 3600);
 
 /// What has lately gone wrong, for the jobs where something has.
 #[derive(Default)]
-pub(in crate::job) struct Outcomes(Mutex<HashMap<Arc<str>, Record>>);
+pub(in crate::job) struct Outcomes(pub(super) Mutex<HashMap<Arc<str>, Record>>);
 
-#[derive(Clone)]
-struct Record {
-    updated: Instant,
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Record {
+    updated: SystemTime,
     /// The fire of the last run that ended, and how many times that has changed.
     fire: (u64, u64),
     /// A bit for each of the last runs, set if it did not succeed, and how many runs there have been.
@@ -36,16 +37,17 @@ struct Record {
 }
 
 /// Runs that have gone wrong in one way.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 struct Streak {
     count: u64,
     /// Shards that have not succeeded since, each with its fire's number.
     shards: BTreeMap<u32, u64>,
-    last: Option<Arc<Culprit>>,
+    last: Option<Box<Culprit>>,
     /// A pass has yet to see the latest, which a success may have followed already.
     is_news: bool,
 }
 
+#[derive(Clone, Deserialize, Serialize)]
 struct Culprit {
     id: RunId,
     fire_id: u64,
@@ -90,9 +92,14 @@ impl Outcomes {
             let Some(record) = records.get_mut(&name) else {
                 continue;
             };
+            let idle = pass.now.wall.duration_since(record.updated);
+            let has_lapsed = !is_due && idle.is_ok_and(|idle| idle > LAPSE);
+            if has_lapsed {
+                // Its failures stay, or a weekly job would never reach a threshold of two.
+                (record.recent, record.skips) = ((0, 0), Streak::default());
+            }
             let seen = record.take_news();
-            let has_lapsed = !is_due && pass.now.since(record.updated) > LAPSE;
-            if job.is_none() || has_lapsed || record.is_clean() {
+            if job.is_none() || record.is_clean() {
                 records.remove(&name);
             }
             drop(records);
@@ -113,7 +120,7 @@ fn prospects(job: &JobEntry) -> (bool, bool) {
 impl Record {
     fn after(successes: u64) -> Self {
         Self {
-            updated: Instant::now(),
+            updated: SystemTime::now(),
             fire: (0, 0),
             recent: (0, successes),
             failures: Streak::default(),
@@ -124,7 +131,7 @@ impl Record {
     }
 
     fn note(&mut self, run: &Run) {
-        self.updated = Instant::now();
+        self.updated = SystemTime::now();
         let last_skip = self.skips.last.as_ref().map(|skip| (skip.id, skip.fire_id));
         let is_another_fire = last_skip.is_none_or(|(_, fire)| fire != run.fire_id);
         if run.status == RunStatus::Skipped {
@@ -252,7 +259,7 @@ impl Streak {
     fn add(&mut self, run: &Run) {
         self.count += 1;
         self.is_news = true;
-        self.last = Some(Arc::new(Culprit {
+        self.last = Some(Box::new(Culprit {
             id: run.id,
             fire_id: run.fire_id,
             shard: (run.shard_index, run.shard_total),
