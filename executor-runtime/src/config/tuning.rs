@@ -67,15 +67,27 @@ impl TuningConfig {
 }
 
 impl Bounds {
-    fn find(&self, section: &[&str], key: &str) -> Option<&Bound> {
+    /// The bounds of a section, the strongest first.
+    fn of(&self, section: &[&str]) -> impl Iterator<Item = &Keys> {
         let (named, name) = match *section {
             ["pools", name] => (&self.pools, name),
             ["jobs", name] => (&self.jobs, name),
-            _ => return self.alerts.get(key),
+            _ => return [Some(&self.alerts), None].into_iter().flatten(),
         };
-        [name, EVERY]
-            .into_iter()
-            .find_map(|name| named.get(name)?.get(key))
+        [named.get(name), named.get(EVERY)].into_iter().flatten()
+    }
+
+    fn find(&self, section: &[&str], key: &str) -> Option<&Bound> {
+        self.of(section).find_map(|keys| keys.get(key))
+    }
+
+    pub(crate) fn cover(&self, section: &[&str]) -> bool {
+        self.of(section).any(|keys| !keys.is_empty())
+    }
+
+    /// The pools, and the jobs, that have bounds of their own.
+    pub(crate) fn names(&self) -> [impl Iterator<Item = &String>; 2] {
+        [&self.pools, &self.jobs].map(|named| named.keys().filter(|name| *name != EVERY))
     }
 
     /// Checks the values that `keys` of a section would have.
@@ -83,9 +95,8 @@ impl Bounds {
         &self,
         section: &[&str],
         keys: impl Iterator<Item = &'a String>,
-        values: impl FnOnce() -> Map<String, Json>,
+        values: &Map<String, Json>,
     ) -> Result<(), ConfigError> {
-        let values = std::cell::LazyCell::new(values);
         for key in keys {
             let value = || values.get(key).unwrap_or(&Json::Null);
             let refusal = |why| {

@@ -86,14 +86,15 @@ impl Parts {
                 .map_err(|fault| blame(&job, fault, config))?;
             catalog.put(job).map_err(ConfigError::new)?;
         }
-        catalog.check_alert_names(config)?;
+        catalog.check_names(config)?;
         Ok(catalog)
     }
 }
 
 impl Catalog {
-    /// Refuses alert rules for a pool or job that neither the code nor `config` has, as they would do nothing.
-    pub(crate) fn check_alert_names(&self, config: &Config) -> Result<(), ConfigError> {
+    /// Refuses alert rules and bounds for a pool or job that neither the code nor `config` has, as they would do
+    /// nothing.
+    pub(crate) fn check_names(&self, config: &Config) -> Result<(), ConfigError> {
         let pools = config
             .pools
             .keys()
@@ -102,13 +103,16 @@ impl Catalog {
         let pools: BTreeSet<_> = pools.chain(self.pools.declared_names()).collect();
         let jobs = config.jobs.keys().map(String::as_str);
         let jobs: BTreeSet<_> = jobs.chain(self.handler_names()).collect();
-        for (section, what, rules, known) in [
-            ("pools", "pool", &config.alerts.pools, pools),
-            ("jobs", "job", &config.alerts.jobs, jobs),
+        let [bounded_pools, bounded_jobs] = config.tuning.bounds.names();
+        for (section, what, rules, bounded, known) in [
+            ("pools", "pool", &config.alerts.pools, bounded_pools, pools),
+            ("jobs", "job", &config.alerts.jobs, bounded_jobs, jobs),
         ] {
-            if let Some(name) = rules.keys().find(|name| !known.contains(name.as_str())) {
+            let mut named = (rules.keys().map(|name| (&["alerts"][..], name)))
+                .chain(bounded.map(|name| (&["tuning", "bounds"][..], name)));
+            if let Some((table, name)) = named.find(|(_, name)| !known.contains(name.as_str())) {
                 let unknown = UnknownName::new(what, name, known.into_iter());
-                return Err(config.error_at(&["alerts", section, name], unknown));
+                return Err(config.error_at(&[table, &[section, name]].concat(), unknown));
             }
         }
         Ok(())

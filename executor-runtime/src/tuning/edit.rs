@@ -141,6 +141,9 @@ impl State {
                     ))
                     .into());
                 }
+                if !reset.is_empty() {
+                    terms.refuse_ttl("an override that is reset does not come back")?;
+                }
                 overrides.forget(|_, key| reset.iter().any(|reset| reset == key));
                 let values = self.vet(subject, values, &overrides)?;
                 overrides.push(terms.layer(values)?);
@@ -290,6 +293,12 @@ impl State {
             changes: entry.changes.clone(),
             audit_id: None,
         };
+        if terms.dry_run
+            && let (Some(snapshot), Ok(now)) = (&mut receipt.snapshot, self.show(subject))
+        {
+            // With this in `If-Match`, the change that is made is the one that was shown.
+            snapshot.version = now.version;
+        }
         if terms.dry_run || overrides.layers == earlier.layers {
             return Ok(receipt);
         }
@@ -360,6 +369,15 @@ impl State {
 }
 
 impl Terms {
+    pub(super) fn refuse_ttl(&self, why: &str) -> Result<()> {
+        match self.ttl {
+            Some(_) => {
+                Err(ConfigError::from_fault(("ttl", format!("cannot be kept: {why}"))).into())
+            }
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn layer(&self, values: Values) -> Result<Layer> {
         const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
         if self.ttl.is_some_and(|ttl| ttl.is_zero() || ttl > LONGEST) {

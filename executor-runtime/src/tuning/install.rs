@@ -1,16 +1,20 @@
 //! Puts a plan in force.
 
 use super::Subject;
-use super::reconcile::{Plan, Planned};
-use super::state::{State, report};
+use super::audit::Action;
+use super::overrides::Overrides;
+use super::reconcile::{Note, Plan, Planned};
+use super::state::{Cause, State, report};
 use super::value::Value;
+use crate::alert::Rules;
 use crate::job::JobEdit;
 
 impl State {
     pub(super) fn install(&mut self, plan: Plan, publish: bool) {
         let dispatcher = self.dispatcher.clone();
         let catalog = dispatcher.catalog();
-        let (mut jobs, mut removed_pools, mut rules) = (Vec::new(), Vec::new(), false);
+        let (mut jobs, mut removed_pools) = (Vec::new(), Vec::new());
+        let (mut general, mut singles, mut orphans) = (None, Vec::new(), Vec::new());
         for (
             subject,
             Planned {
@@ -32,27 +36,21 @@ impl State {
                     });
                 }
             }
+            // A job that is only set aside may return, and then wants its rules.
+            if value.is_none() && !overrides.creates() {
+                orphans.extend(subject.rules());
+            }
             match (&subject, value) {
                 (Subject::Pool(name), Some(Value::Pool(settings, range))) => {
                     self.install_pool(name, settings, range, &overrides);
                 }
                 (Subject::Pool(name), _) => removed_pools.push(name.clone()),
                 (Subject::Job(name), value) => jobs.push((name.clone(), value)),
-                (Subject::Alerts, Some(Value::Rules(general))) => {
-                    self.applied
-                        .insert(Subject::Alerts, Value::Rules(general.clone()).shown());
-                    dispatcher.alerts().tune(|set| set.defaults = general);
-                    rules = true;
-                }
-                (Subject::PoolAlerts(name), _) => {
-                    dispatcher.alerts().tune(|set| drop(set.pools.remove(name)));
-                    rules = true;
-                }
-                (Subject::JobAlerts(name), _) => {
-                    dispatcher.alerts().tune(|set| drop(set.jobs.remove(name)));
-                    rules = true;
-                }
+                (Subject::Alerts, Some(Value::Rules(rules))) => general = Some(rules),
                 (Subject::Alerts, _) => {}
+                (Subject::PoolAlerts(_) | Subject::JobAlerts(_), _) => {
+                    singles.push(subject.clone())
+                }
             }
             match overrides.layers.is_empty() {
                 true => self.overrides.remove(&subject),
@@ -82,14 +80,38 @@ impl State {
             self.sizing.remove(&name);
             self.applied.remove(&Subject::Pool(name));
         }
-        if rules {
-            self.install_single_rules();
+        if general.is_some() || !singles.is_empty() {
+            self.install_rules(general, &singles);
         }
+        self.drop_rules_of_the_removed(orphans);
         self.report_set_aside();
     }
 
-    /// A pool's or job's own rules are laid over the general ones, so all follow a change to any.
-    fn install_single_rules(&self) {
+    /// Or they would pile up, and fall to a later pool or job of the same name.
+    fn drop_rules_of_the_removed(&mut self, orphans: Vec<Subject>) {
+        let dropping = |subject: Subject| {
+            let layers = self.overrides.get(&subject)?.layers.iter();
+            let notes = layers.map(|layer| Note {
+                action: Action::Supersede,
+                values: layer.values.clone(),
+                why: Some("what they were the rules of is gone".into()),
+            });
+            let planned = Planned {
+                value: self.resolver(&self.sources).resolve(&subject, &[]).ok()?,
+                overrides: Overrides::default(),
+                notes: notes.collect(),
+            };
+            Some((subject, planned))
+        };
+        let plan: Plan = orphans.into_iter().filter_map(dropping).collect();
+        if !plan.is_empty() {
+            self.carry_out(plan, Cause::Source("a removal"));
+        }
+    }
+
+    /// A pool's or job's own rules are laid over the general ones, so all follow a change to any. It is one
+    /// step, as a pass in between would judge a pool by rules that are not its own.
+    fn install_rules(&mut self, general: Option<Rules>, edited: &[Subject]) {
         let written = self.sources.documents().flat_map(|config| {
             let pools = config.alerts.pools.keys().cloned().map(Subject::PoolAlerts);
             pools.chain(config.alerts.jobs.keys().cloned().map(Subject::JobAlerts))
@@ -98,7 +120,8 @@ impl State {
             .overrides
             .keys()
             .filter(|subject| **subject > Subject::Alerts);
-        let resolver = self.resolver(&self.sources);
+        let mut resolver = self.resolver(&self.sources);
+        resolver.rules = general.clone().unwrap_or(resolver.rules);
         let resolve = |subject| {
             Some((
                 resolver
@@ -112,6 +135,16 @@ impl State {
             .filter_map(resolve)
             .collect();
         self.dispatcher.alerts().tune(|set| {
+            if let Some(general) = &general {
+                set.defaults.clone_from(general);
+            }
+            for subject in edited {
+                match subject {
+                    Subject::PoolAlerts(name) => set.pools.remove(name),
+                    Subject::JobAlerts(name) => set.jobs.remove(name),
+                    _ => None,
+                };
+            }
             for single in resolved {
                 match single {
                     (Value::Rules(rules), Subject::PoolAlerts(name)) => {
@@ -122,6 +155,8 @@ impl State {
                 };
             }
         });
+        self.applied
+            .extend(general.map(|rules| (Subject::Alerts, Value::Rules(rules))));
     }
 
     fn report_set_aside(&self) {

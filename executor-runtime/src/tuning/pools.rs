@@ -120,10 +120,8 @@ impl State {
             Subject::Pool(name.to_owned()),
             &self.dispatcher.catalog().pools,
         );
-        let applied = self.applied.insert(
-            subject.clone(),
-            Value::Pool(settings.clone(), range).shown(),
-        );
+        let applied = (self.applied).insert(subject.clone(), Value::Pool(settings.clone(), range));
+        let applied = applied.map(|applied| applied.shown());
         // What code has tuned since it was last looked at stays, to be absorbed next time.
         let keeping_direct = applied.zip(pools.get(name).ok()).map(|(applied, pool)| {
             pool.tune_quietly(|now| {
@@ -168,15 +166,36 @@ impl State {
         }
     }
 
+    /// The subjects that are not as they were last put in force. This runs all the time, so it spells nothing.
+    fn moved(&self) -> Vec<(Subject, Value)> {
+        let mut moved = Vec::new();
+        for pool in self.dispatcher.catalog().pools.current() {
+            let (subject, now) = (Subject::Pool(pool.name().into()), pool.settings());
+            if let Some(Value::Pool(applied, range)) = self.applied.get(&subject)
+                && *applied != now
+            {
+                moved.push((subject, Value::Pool(now, *range)));
+            }
+        }
+        let now = &self.dispatcher.alerts().rules().defaults;
+        if matches!(self.applied.get(&Subject::Alerts), Some(Value::Rules(applied)) if applied != now)
+        {
+            moved.push((Subject::Alerts, Value::Rules(now.clone())));
+        }
+        moved
+    }
+
     /// Makes overrides of what code has changed with `Pool::tune` or `Alerts::tune`, so that it is shown,
     /// audited, and not undone by the next change to something else.
     pub(super) fn absorb_direct_changes(&mut self) {
-        let moved = self.applied.iter().filter_map(|(subject, applied)| {
-            let live = self.live(subject).filter(|live| live != applied)?;
-            Some((subject.clone(), applied.clone(), live))
-        });
-        for (subject, applied, live) in moved.collect::<Vec<_>>() {
+        for (subject, now) in self.moved() {
+            let live = now.shown();
+            let applied = self.applied.insert(subject.clone(), now);
+            let applied = applied.map(|applied| applied.shown()).unwrap_or_default();
             let keys: Vec<_> = differing(&applied, &live).collect();
+            if keys.is_empty() {
+                continue;
+            }
             let mut entry = Entry::new(&subject, Action::Change, "code");
             entry.changes = keys
                 .iter()
@@ -199,7 +218,6 @@ impl State {
                 // The alerts tell of `Pool::tune` themselves, with its source line.
                 self.record(entry, displaces || subject == Subject::Alerts);
             }
-            self.applied.insert(subject.clone(), live);
             let plan = self
                 .resolver(&self.sources)
                 .reconcile([(subject, overrides)].into(), &self.overrides);

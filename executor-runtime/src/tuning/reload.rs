@@ -105,7 +105,12 @@ impl Watcher {
                     ..SourceStatus::new(self.file.name())
                 };
             }
-            Err(error) => status.error = Some(error.to_string()),
+            Err(error) => {
+                // The first is an alert, which a second mistake does not send again.
+                if status.error.replace(error.to_string()).is_some() {
+                    tracing::warn!(%error, "the configuration was still not reloaded");
+                }
+            }
         }
         let broken = status
             .error
@@ -141,6 +146,7 @@ impl Watcher {
         };
         catalog.adopt_names(&mut edited)?;
         let (local, mut restart_required) = self.started.reloaded(original, edited);
+        catalog.check_names(&local)?;
         let channels = state.dispatcher.plan_channels(&local)?;
         let every = local.tuning.reload;
         let sources = Sources {

@@ -86,18 +86,22 @@ impl<'a> Resolver<'a> {
         subject: &Subject,
         layers: &[&Layer],
     ) -> Result<Option<Value>, ConfigError> {
-        let mut refusal = None;
+        let (bounds, path) = (&self.sources.local.tuning.bounds, subject.path());
+        let is_bounded = !layers.is_empty() && bounds.cover(&path);
+        let (mut refusal, mut before) = (None, Values::new());
         let value = self.build(subject, layers, |step, value| {
-            if let Some(Step::Override(
-                layer @ Layer {
-                    by: Author::Api, ..
-                },
-            )) = step
-            {
-                let bounds = &self.sources.local.tuning.bounds;
-                let checked = bounds.check(&subject.path(), layer.values.keys(), || value.shown());
-                refusal = refusal.take().or(checked.err());
+            if !is_bounded {
+                return;
             }
+            let after = value.shown();
+            if let Some(Step::Override(layer)) = step
+                && layer.by == Author::Api
+            {
+                // Also what it moves without naming it, as `every` moves `cron`.
+                let keys = layer.values.keys().chain(differing(&before, &after));
+                refusal = refusal.take().or(bounds.check(&path, keys, &after).err());
+            }
+            before = after;
         })?;
         if let Some(refusal) = refusal {
             return Err(refusal);
@@ -252,7 +256,9 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn has_pool(&self, name: &str) -> bool {
-        self.pool_names().any(|known| known == name)
+        name == DEFAULT_POOL
+            || self.catalog.pools.declared(name).is_some()
+            || (self.sources.documents()).any(|config| config.pools.contains_key(name))
     }
 
     fn pool_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {

@@ -36,6 +36,9 @@ impl State {
                 return Err(refuse(&format!("`{key}` has been changed again since")));
             }
         }
+        if matches!(entry.action, Action::Create | Action::Remove) {
+            terms.refuse_ttl("a job is added or removed for good")?;
+        }
         self.check_version(&subject, terms)?;
         match (entry.action, entry.undo) {
             (Action::Create | Action::Remove, None) => {

@@ -68,6 +68,7 @@ pub(super) struct Sizer {
     measurement: Option<Measurement>,
     /// Outcomes since that change.
     settling: u64,
+    had_backlog: bool,
 }
 
 impl Sizer {
@@ -82,6 +83,7 @@ impl Sizer {
             rate: None,
             measurement: None,
             settling: 0,
+            had_backlog: true,
         }
     }
 
@@ -90,10 +92,11 @@ impl Sizer {
     }
 
     pub(super) fn observe(&mut self, sample: Sample) {
-        if !sample.has_backlog {
-            // Throughput is what arrives, and says nothing about the size, which is evidently enough.
-            (self.phase, self.rate) = (Phase::Resting(0), None);
-            return self.resize(self.size);
+        // Without a backlog throughout, throughput is what arrives and says nothing about the size. A trial
+        // waits for the next backlog: if it passed unjudged, each burst would add a step.
+        let had_backlog = std::mem::replace(&mut self.had_backlog, sample.has_backlog);
+        if !(had_backlog && sample.has_backlog) {
+            return;
         }
         let Some(measurement) = &mut self.measurement else {
             // Tasks that began at the old size must end first.

@@ -24,7 +24,7 @@ pub(super) struct State {
     pub(super) centre: Option<SourceStatus>,
     pub(super) overrides: BTreeMap<Subject, Overrides>,
     /// What was last put in force, of the subjects that code can also tune directly.
-    pub(super) applied: BTreeMap<Subject, Values>,
+    pub(super) applied: BTreeMap<Subject, Value>,
     pub(super) sizing: BTreeMap<String, Sizing>,
     pub(super) direct_changes: Ration,
     pub(super) last_id: u64,
@@ -131,7 +131,9 @@ impl State {
             self.resolver(&alone).check_documents(subjects.iter())?;
         }
         resolver.check_documents(subjects.iter())?;
-        let is_new = |subject: &&Subject| matches!(subject, Subject::Pool(name) if self.dispatcher.catalog().pools.all().all(|pool| pool.name() != name));
+        let pools = self.dispatcher.catalog().pools.all();
+        let known: BTreeSet<_> = pools.map(|pool| pool.name()).collect();
+        let is_new = |subject: &&Subject| matches!(subject, Subject::Pool(name) if !known.contains(name.as_str()));
         self.dispatcher
             .catalog()
             .pools

@@ -36,6 +36,15 @@ impl Subject {
         path
     }
 
+    /// The alert rules of a pool or a job.
+    pub(super) fn rules(&self) -> Option<Self> {
+        match self {
+            Self::Pool(name) => Some(Self::PoolAlerts(name.clone())),
+            Self::Job(name) => Some(Self::JobAlerts(name.clone())),
+            _ => None,
+        }
+    }
+
     pub(super) fn job(&self) -> Option<&str> {
         match self {
             Self::Job(name) => Some(name),

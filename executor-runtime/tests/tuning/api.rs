@@ -283,3 +283,87 @@ async fn a_pools_own_alert_rules_lie_over_the_general_ones() {
         .await
         .problem(404);
 }
+
+#[tokio::test]
+async fn a_pool_is_never_judged_by_the_general_rules_while_its_own_are_edited() {
+    let home = Home::new("alerts.pools.default.backlog_wait = '1h'");
+    let service = home.start().await;
+    let alerts = service.executor.dispatcher().alerts().clone();
+    let watcher = std::thread::spawn(move || {
+        loop {
+            let own = alerts.rules().of(Some("default"), None).clone();
+            assert_eq!(own.backlog_wait, Some(Duration::from_secs(3600)));
+            if own.failures == Some(20) {
+                return;
+            }
+        }
+    });
+    for failures in 2..=20 {
+        let body = json!({"failures": failures});
+        service
+            .patch("alerts/rules/pools/default", body)
+            .await
+            .json(200);
+    }
+    watcher.join().unwrap();
+}
+
+#[tokio::test]
+async fn the_etag_of_a_dry_run_makes_exactly_that_change() {
+    let home = Home::new("");
+    let service = home.start().await;
+    let body = json!({"max_threads": 32});
+    let tried = service
+        .patch("pools/default?dry_run=true", body.clone())
+        .await
+        .json(200);
+    let header = format!("If-Match: {}", tried["etag"].as_str().unwrap());
+    for status in [200, 412] {
+        let reply = service
+            .send("PATCH /api/v1/pools/default", &[&header], &body.to_string())
+            .await;
+        assert_eq!(reply.status, status);
+    }
+}
+
+#[tokio::test]
+async fn a_ttl_that_would_not_undo_the_change_is_refused() {
+    let home = Home::new("");
+    let service = home.start().await;
+    let reset = service
+        .patch(POOL, json!({"reset": "grace", "ttl": "1h"}))
+        .await;
+    let created = service
+        .create(json!({"name": "eu", "handler": "echo"}))
+        .await
+        .json(201);
+    let path = format!("audit/{}/revert?ttl=1h", created["audit_id"]);
+    for reply in [reset, service.api("POST", &path, "").await] {
+        assert_eq!(reply.problem(400)["field"], "ttl");
+    }
+}
+
+#[tokio::test]
+async fn a_locked_setting_cannot_be_moved_through_another() {
+    let home = Home::new("jobs.echo.cron = '@daily'\ntuning.bounds.jobs.echo.cron.locked = true");
+    let service = home.start().await;
+    let reply = service.patch("jobs/echo", json!({"every": "1s"})).await;
+    assert_eq!(reply.problem(400)["field"], "cron");
+}
+
+#[tokio::test]
+async fn the_rules_of_a_job_go_with_it() {
+    let home = Home::new("");
+    let service = home.start().await;
+    let job = json!({"name": "eu", "handler": "echo"});
+    service.create(job.clone()).await.json(201);
+    let rules = "alerts/rules/jobs/eu";
+    service
+        .patch(rules, json!({"failures": "off"}))
+        .await
+        .json(200);
+    service.api("DELETE", "jobs/eu", "").await;
+    service.create(job).await.json(201);
+    assert_from(&service.get(rules).await, "failures", "1", "inherited");
+    assert_eq!(service.get("config").await["overrides"], json!([]));
+}

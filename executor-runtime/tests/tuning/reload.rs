@@ -171,3 +171,22 @@ async fn a_paused_job_that_leaves_the_file_returns_paused() {
     }
     assert_eq!(service.get("jobs/eu").await["paused"], true);
 }
+
+#[tokio::test]
+async fn rules_or_bounds_for_an_unknown_name_stop_a_reload_as_they_would_a_start() {
+    let home = Home::new("");
+    let service = home.start().await;
+    for (section, setting) in [
+        ("alerts.jobs.eco", "failures = 2"),
+        ("alerts.pools.defalt", "failures = 2"),
+        ("tuning.bounds.jobs.eco", "shards.max = 2"),
+        ("tuning.bounds.pools.defalt", "grace.locked = true"),
+    ] {
+        home.write(&format!("{section}.{setting}"));
+        let refusal = home.builder().start().await.unwrap_err().to_string();
+        assert!(refusal.contains(section), "{refusal}");
+        let is_refused =
+            |config: &serde_json::Value| config["file"]["error"].to_string().contains(section);
+        service.until("config", is_refused).await;
+    }
+}

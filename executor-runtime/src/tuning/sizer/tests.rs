@@ -122,3 +122,18 @@ fn it_does_not_grow_into_an_outage_or_without_a_backlog() {
         16
     );
 }
+
+#[test]
+fn bursts_that_end_in_the_middle_of_a_trial_do_not_ratchet_the_size_up() {
+    for burst in 3..12 {
+        let (sizer, random) = (&mut Sizer::new(RANGE, 24), &mut fastrand::Rng::with_seed(1));
+        for _ in 0..200 {
+            simulate(sizer, saturating, burst, random);
+            sizer.observe(Sample {
+                has_backlog: false,
+                ..busy(sizer, 0, 0)
+            });
+            assert!(sizer.size() <= 48, "bursts of {burst} s: {}", sizer.size());
+        }
+    }
+}
