@@ -1,10 +1,15 @@
 //! Measures the CPU time of the thread that evaluates the alert rules. It needs Linux.
 
-use std::time::{Duration, SystemTime};
-use std::{fs, thread};
+#[path = "../thread_cpu.rs"]
+mod thread_cpu;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, anyhow, ensure};
 use executor_runtime::{Config, Executor, Job, Pool, Trigger};
+
+use self::thread_cpu::thread_cpu;
 
 const POOLS: usize = 1_000;
 const JOBS: usize = 100_000;
@@ -59,21 +64,9 @@ async fn start(pools: usize, jobs: usize) -> Result<Executor> {
 fn report(what: &str, window: Duration) -> Result<()> {
     // The first pass over something new does more.
     thread::sleep(Duration::from_secs(1));
-    let before = rules_cpu()?;
+    let before = thread_cpu("alert-rules")?;
     thread::sleep(window);
-    let share = (rules_cpu()? - before).div_duration_f64(window);
+    let share = (thread_cpu("alert-rules")? - before).div_duration_f64(window);
     println!("| {what} | {:.3} % |", share * 100.0);
     Ok(())
-}
-
-fn rules_cpu() -> Result<Duration> {
-    for thread in fs::read_dir("/proc/self/task")? {
-        let path = thread?.path();
-        if fs::read_to_string(path.join("comm")).is_ok_and(|name| name.trim() == "alert-rules") {
-            let times = fs::read_to_string(path.join("schedstat"))?;
-            let nanos = times.split(' ').next().context("no CPU time")?;
-            return Ok(Duration::from_nanos(nanos.parse()?));
-        }
-    }
-    Err(anyhow!("no thread evaluates the rules"))
 }

@@ -225,7 +225,7 @@ fn api() -> (Router<Admin>, Vec<String>) {
 }
 
 async fn scrape(State(admin): State<Admin>) -> impl IntoResponse {
-    let text = Metrics::new(admin.dispatcher().clone()).render().await;
+    let text = Metrics::new(admin.dispatcher().clone()).body().await;
     (
         [(
             header::CONTENT_TYPE,

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use crate::support::start;
+use crate::support::{PATIENCE, start};
 
 /// A scrape after one fire of `echo`, with a pool and a job whose names need escaping.
 async fn scrape() -> String {
@@ -48,6 +48,22 @@ async fn a_scrape_counts_what_ran() {
     }
     assert!(text.contains(r#"executor_job_last_success_timestamp_seconds{job_name="echo"}"#));
     assert!(!text.contains(r#"executor_job_last_success_timestamp_seconds{job_name="wait"}"#));
+}
+
+#[tokio::test]
+async fn a_long_scrape_comes_in_pieces_that_add_up_and_a_stalled_one_holds_up_no_other() {
+    let jobs = (0..3_000).map(|job| format!("jobs.job-{job}.handler = 'echo'\n"));
+    let (executor, client) = start(&jobs.collect::<String>()).await;
+    let url = format!("http://{}/metrics", client.0);
+    let http = executor_runtime::net::client()
+        .no_proxy()
+        .timeout(PATIENCE)
+        .build()
+        .unwrap();
+    let stalled = http.get(&url).send().await.unwrap();
+    assert_eq!(stalled.content_length(), None);
+    let text = http.get(&url).send().await.unwrap().text().await.unwrap();
+    assert!(text == executor.metrics().render().await);
 }
 
 #[tokio::test]

@@ -6,8 +6,11 @@ mod families;
 mod recorder;
 mod text;
 
+use std::convert::Infallible;
 use std::time::Duration;
 
+use axum::body::Body;
+use futures_util::{StreamExt, stream};
 use metrics::Recorder;
 
 use self::families::{Family, PoolState, Read};
@@ -33,6 +36,22 @@ impl Metrics {
         let mut text = text::Text::default();
         self.collect(&mut text).await;
         text.finish()
+    }
+
+    /// A long text is written as fast as it is read. It can be tens of megabytes, and anyone may ask for it.
+    pub(super) async fn body(self) -> Body {
+        let (writer, mut pieces) = tokio::sync::mpsc::channel(1);
+        tokio::spawn(async move {
+            let mut text = text::Text::for_reader(writer.clone());
+            self.collect(&mut text).await;
+            let _ = writer.send(text.finish()).await;
+        });
+        let first = pieces.recv().await.unwrap_or_default();
+        if first.len() < text::PIECE_BYTES {
+            return first.into();
+        }
+        let rest = stream::poll_fn(move |context| pieces.poll_recv(context));
+        Body::from_stream(stream::iter([first]).chain(rest).map(Ok::<_, Infallible>))
     }
 
     /// Sets every metric in `recorder` to its present value.
@@ -113,6 +132,9 @@ trait Sink {
         labels: &[Label<'_>],
         value: Value,
     );
+
+    /// Lets it get rid of what it has, between samples.
+    async fn pass_on(&mut self) {}
 }
 
 /// An empty `label` is for the executor as a whole.
@@ -133,6 +155,7 @@ async fn write_all<T>(
         for (done, &(name, subject)) in (1..).zip(subjects) {
             write(sink, family, (label, name), subject, &mut bounds);
             if done % SUBJECTS_PER_TURN == 0 {
+                sink.pass_on().await;
                 tokio::task::yield_now().await;
             }
         }
