@@ -46,6 +46,12 @@ tests:
         values: 0+60x20
       - series: 'executor_pool_oldest_queued_seconds{job="billing", instance="a:8089", pool="ok"}'
         values: 2x20
+      - series: 'executor_alerts_firing{job="billing", instance="a:8089", kind="backlog"}'
+        values: 0 1x19
+      - series: 'executor_pool_oldest_queued_seconds{job="billing", instance="b:8089", pool="fan-out"}'
+        values: 0+60x20
+      - series: 'executor_alerts_firing{job="billing", instance="b:8089", kind="backlog"}'
+        values: 0x20
     alert_rule_test:
       - {alertname: ExecutorPoolBacklog, eval_time: 6m, exp_alerts: []}
       - alertname: ExecutorPoolBacklog

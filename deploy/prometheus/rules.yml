@@ -22,7 +22,10 @@ groups:
           description: None of its jobs will fire. If the service was retired, this ends a day later.
 
       - alert: ExecutorPoolBacklog
-        expr: executor_pool_oldest_queued_seconds > 60
+        # Only the executor can tell a backlog from a fan-out that keeps its queue full on purpose.
+        expr: |
+          executor_pool_oldest_queued_seconds > 60
+          and on (job, instance) executor_alerts_firing{kind="backlog"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
