@@ -100,11 +100,16 @@ impl Dispatcher {
             runs.push(run);
         }
         batch.insert_runs(&mut runs);
+        // Looked up first, as abandoned code that returns meanwhile stores its run without the link.
+        let lanes = self.0.lanes.lock();
+        let abandoned = Vec::from_iter(
+            failed
+                .iter()
+                .filter_map(|run| Some((lanes.get(run.id)?, run.next))),
+        );
+        drop(lanes);
         store.commit(&batch)?;
-        for earlier in &failed {
-            let abandoned = self.0.lanes.lock().get(earlier.id);
-            abandoned.inspect(|abandoned| abandoned.link(earlier.next));
-        }
+        abandoned.iter().for_each(|(run, next)| run.link(*next));
         let arrival = Arrival::Patient;
         Ok(self.admit(Accepted { job, runs, arrival }))
     }

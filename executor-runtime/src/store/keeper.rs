@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::journal::Journal;
+use super::layer::Layer;
 use super::retention::EVICT_AT;
 use super::rewriter::{Rewrite, Rewriter};
 use super::{Batch, Inner, StoreError, keys};
@@ -185,7 +186,8 @@ impl Inner {
         let _syncing = self.synced.lock();
         let mut writer = self.writer.lock();
         let mut state = self.current();
-        state.frozen = Some(Arc::new(std::mem::take(&mut state.active)));
+        let empty = Layer::empty(state.active.id_lead);
+        state.frozen = Some(Arc::new(std::mem::replace(&mut state.active, empty)));
         state.generation = generation;
         state.journal_has_gap = false;
         let (owed, fault) = (

@@ -11,6 +11,7 @@
 //! | `UNREPORTED` id | When the run ended |
 //! | `RECORD` namespace, 0, key | JSON |
 //! | `GENERATION` | The last journal that the tables hold |
+//! | `ID_LEAD` | How far ids have been ahead of the clock |
 //!
 //! A job is the hash of its name. Whatever belongs to a run shows both job and id, so that
 //! [retention](super::retention) can judge each entry alone.
@@ -20,6 +21,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{RunId, RunStatus};
 
 pub(super) const GENERATION: u8 = b'g';
+pub(super) const ID_LEAD: u8 = b'i';
 pub(super) const BY_JOB: u8 = b'j';
 pub(super) const ONCE: u8 = b'k';
 pub(super) const LOG: u8 = b'l';

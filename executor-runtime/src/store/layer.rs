@@ -33,14 +33,26 @@ pub(super) struct Layer {
     reports: BTreeMap<RunId, Option<u64>>,
     /// The size of the batches applied.
     pub(super) bytes: usize,
+    /// The most that any run's id, here or in an earlier layer, is ahead of the microsecond of its acceptance.
+    /// A fire takes an id for each shard, and ids never go back with the clock.
+    pub(super) id_lead: u64,
 }
 
 impl Layer {
+    pub(super) fn empty(id_lead: u64) -> Self {
+        Self {
+            id_lead,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn apply(&mut self, change: Change, key: &[u8], value: &[u8]) {
         let id = keys::leading(key);
         match change {
             Change::NewRun | Change::Run => {
                 let carried = change == Change::Run;
+                let accepted = Header::of(value).map_or(id, |header| header.queued_at / 1_000);
+                self.id_lead = self.id_lead.max(id.saturating_sub(accepted));
                 (self.runs.entry(id))
                     .and_modify(|row| row.bytes = value.into())
                     .or_insert_with(|| Row {
@@ -98,13 +110,17 @@ impl Layer {
             .map(|(&id, row)| (keys::of_run(keys::RUN, id).into(), Some(row.bytes.clone())));
         let by_status =
             (by_status.into_iter()).map(|(key, row)| (key.into(), row.map(Slice::from)));
-        [([keys::GENERATION].into(), Some(number(generation)))]
-            .into_iter()
-            .chain(by_job)
-            .chain(pairs(keys::ONCE, keys::RECORD))
-            .chain(reports)
-            .chain(pairs(keys::PARAMS, keys::PARAMS))
-            .chain(runs)
-            .chain(by_status)
+        [
+            (keys::GENERATION, generation),
+            (keys::ID_LEAD, self.id_lead),
+        ]
+        .map(|(key, value)| ([key].into(), Some(number(value))))
+        .into_iter()
+        .chain(by_job)
+        .chain(pairs(keys::ONCE, keys::RECORD))
+        .chain(reports)
+        .chain(pairs(keys::PARAMS, keys::PARAMS))
+        .chain(runs)
+        .chain(by_status)
     }
 }

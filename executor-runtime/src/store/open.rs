@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::directory::Directory;
 use super::journal::{self, Journal};
 use super::keeper::{Keeper, PROMPT_LINES};
+use super::layer::Layer;
 use super::tables::{Order, Tables};
 use super::{Inner, State, Store, StoreError, Writer, keys};
 use crate::config::StoreConfig;
@@ -128,10 +129,11 @@ impl Store {
 }
 
 fn read_tables(tables: &Tables) -> Result<State, StoreError> {
-    let generation = tables.get(&[keys::GENERATION])?;
+    let number = |key| Ok((tables.get(&[key])?).map_or(0, |number| keys::leading(&number)));
     let last_once = tables.all(keys::ONCE, Order::Descending).next();
     let mut state = State {
-        generation: generation.map_or(0, |number| keys::leading(&number)),
+        active: Layer::empty(number(keys::ID_LEAD)?),
+        generation: number(keys::GENERATION)?,
         last_once: last_once.transpose()?.map(|(key, _)| key),
         ..State::default()
     };

@@ -16,9 +16,6 @@ use super::row::{self, Header};
 use super::tables::{Order, Pair, Scan};
 use super::{Inner, Run, RunId, RunPage, RunQuery, RunStatus, State, StoreError};
 
-/// How far ids may run ahead of the clock's microseconds: a fire takes one for each of its shards.
-const ID_LEAD: RunId = 100_000;
-
 /// A query in terms of keys and headers.
 struct Filter {
     job: Option<JobHash>,
@@ -28,9 +25,9 @@ struct Filter {
 }
 
 impl Filter {
-    fn new(query: &RunQuery) -> Self {
+    fn new(query: &RunQuery, id_lead: u64) -> Self {
         let queued_at = query.since.map_or(0, row::stamp)..query.until.map_or(u64::MAX, row::stamp);
-        let end = (queued_at.end / 1_000 + ID_LEAD).min(query.cursor.unwrap_or(RunId::MAX));
+        let end = (queued_at.end / 1_000 + id_lead + 1).min(query.cursor.unwrap_or(RunId::MAX));
         Self {
             job: query.job.as_deref().map(keys::job_hash),
             status: query.status,
@@ -145,13 +142,13 @@ impl Inner {
     }
 
     pub(crate) fn runs(&self, query: &RunQuery) -> Result<RunPage, StoreError> {
-        let filter = Filter::new(query);
         // One more than asked for shows whether there is a next page.
         let mut newest = Newest {
             rows: BTreeMap::new(),
             count: query.limit.saturating_add(1),
         };
         let state = self.current();
+        let filter = Filter::new(query, state.active.id_lead);
         for (age, layer) in state.layers().enumerate() {
             for (&id, row) in layer.runs.range(filter.ids.clone()).rev() {
                 if !newest.wants(id) {
@@ -213,7 +210,10 @@ impl Inner {
         while let Some(((id, at), (row, scan))) = heads.pop_last()
             && newest.wants(id)
         {
-            let row = match row {
+            // A scan sees the tables as they were when it began. A run that was open then may have ended in
+            // a layer that they have taken since.
+            let has_ended = |row: &Slice| Header::of(row).is_some_and(|row| row.status.is_final());
+            let row = match row.filter(has_ended) {
                 Some(stored) => self.current().row(id).or(Some(stored)),
                 None => self.row(id)?,
             };
@@ -272,10 +272,8 @@ impl Inner {
             Ok(run)
         };
         let runs = rows.into_iter().map(decode).collect();
-        // Nobody may learn of an end that a crash could still undo.
-        if !self.state.lock().unwritten.is_empty() {
-            self.flush();
-        }
+        // Nobody may learn of an end that a crash could still undo. This also waits for a write under way.
+        self.flush();
         runs
     }
 }

@@ -28,7 +28,10 @@ fn untended(dir: &tempfile::TempDir, in_memory: bool) -> Store {
 }
 
 fn queued(store: &Store, job: &str) -> Run {
-    let now = SystemTime::now();
+    queued_at(store, job, SystemTime::now())
+}
+
+fn queued_at(store: &Store, job: &str, now: SystemTime) -> Run {
     let id = store.reserve_ids(1, now);
     let mut run = Run {
         id,
@@ -145,6 +148,67 @@ fn lists_agree_with_a_plain_map_wherever_the_runs_are() {
             "an index entry outlived its status"
         );
     }
+}
+
+#[test]
+fn runs_are_found_by_time_after_the_clock_has_gone_back() {
+    let (dir, hour) = (tempfile::tempdir().unwrap(), Duration::from_secs(3600));
+    let (mut store, now) = (untended(&dir, false), SystemTime::now());
+    queued_at(&store, "job", now + 24 * hour);
+    let later = queued_at(&store, "job", now);
+    let query = RunQuery {
+        since: Some(now - hour),
+        until: Some(now + hour),
+        ..RunQuery::default()
+    };
+    for _ in 0..2 {
+        assert_eq!(store.runs(&query).unwrap().runs[0].id, later.id);
+        store.checkpoint().unwrap();
+        assert_eq!(store.runs(&query).unwrap().runs.len(), 1);
+        drop(store);
+        store = untended(&dir, false);
+    }
+}
+
+/// Recovery would run such a run again.
+#[test]
+fn a_run_that_has_ended_is_not_listed_as_open_while_its_layer_goes_into_the_tables() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = untended(&dir, false);
+    let query = RunQuery {
+        status: Some(RunStatus::Queued),
+        ..RunQuery::default()
+    };
+    for _ in 0..3 {
+        let mut batch = Batch::new();
+        for _ in 0..1_000 {
+            let mut run = queued(&store, "job");
+            run.status = RunStatus::Succeeded;
+            batch.end_run(&run);
+        }
+        store.checkpoint().unwrap();
+        store.commit(&batch).unwrap();
+        std::thread::scope(|scope| {
+            let checkpoint = scope.spawn(|| store.checkpoint().unwrap());
+            while !checkpoint.is_finished() {
+                assert_eq!(store.runs(&query).unwrap().runs.len(), 0);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_read_waits_for_the_write_that_is_under_way() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = untended(&dir, false);
+    let run = queued(&store, "job");
+    std::thread::scope(|scope| {
+        let writing = store.writer.lock();
+        let read = scope.spawn(|| store.run(run.id));
+        std::thread::sleep(Duration::from_millis(50));
+        assert!(!read.is_finished());
+        drop(writing);
+    });
 }
 
 #[test]
