@@ -72,9 +72,11 @@ impl From<Refused> for Problem {
             | Refused::Duplicate(_)
             | Refused::NothingToRerun(_)
             | Refused::Paused(_) => StatusCode::CONFLICT,
-            Refused::Draining | Refused::Store(_) | Refused::Unsynced(_) | Refused::Backend(_) => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            Refused::Draining
+            | Refused::Full
+            | Refused::Store(_)
+            | Refused::Unsynced(_)
+            | Refused::Backend(_) => StatusCode::SERVICE_UNAVAILABLE,
             Refused::Invalid(_) => StatusCode::BAD_REQUEST,
         };
         Self::new(status, refused)

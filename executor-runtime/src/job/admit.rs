@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::catalog::JobEntry;
-use super::lanes::{Admission, Arrival};
+use super::lanes::{Admission, Arrival, RUNS_IN_ALL};
 use super::live::LiveRun;
 use super::verdict::Stop;
 use super::{
@@ -127,6 +127,9 @@ impl Dispatcher {
         }
         if self.is_draining() {
             return Err(Refused::Draining);
+        }
+        if trigger.not_before.is_some() && self.0.lanes.lock().len() + shards.len() > RUNS_IN_ALL {
+            return Err(Refused::Full);
         }
         batch.extend(trigger.writes.batch()?);
         let now = SystemTime::now();

@@ -15,10 +15,13 @@ use super::live::LiveRun;
 use crate::config::Overlap;
 use crate::store::{Run, RunId};
 
-/// The most runs that one shard may have queued or running.
+/// A new fire is skipped if its shard has this many runs queued or running.
 const RUNS_PER_LANE: usize = 1_000;
-/// The most runs that the executor may have queued or running.
-const RUNS_IN_ALL: usize = 100_000;
+/// A new fire is skipped if the lanes have this many runs, and a later time is refused if they and the delayed
+/// runs are this many. So later times cannot crowd out the schedule.
+pub(super) const RUNS_IN_ALL: usize = 100_000;
+/// Past this, even work that is owed is skipped.
+const RUNS_AT_MOST: usize = 2 * RUNS_IN_ALL;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct LaneKey {
@@ -53,7 +56,7 @@ pub(super) enum Arrival {
 }
 
 struct Lane {
-    holders: Vec<Arc<LiveRun>>,
+    holders: VecDeque<Arc<LiveRun>>,
     waiting: VecDeque<Arc<LiveRun>>,
 }
 
@@ -84,11 +87,15 @@ pub(super) struct Lanes {
 
 impl Lanes {
     pub(super) fn admit(&mut self, run: &Arc<LiveRun>, arrival: &Arrival) -> Admission {
+        let full = |limit| {
+            Admission::Skip(format!(
+                "the executor already has {limit} runs queued or running"
+            ))
+        };
         match arrival {
             Arrival::Skipped(why) => Admission::Skip(why.clone()),
-            Arrival::Fresh if self.runs.len() >= RUNS_IN_ALL => Admission::Skip(format!(
-                "the executor already has {RUNS_IN_ALL} runs queued or running"
-            )),
+            Arrival::Fresh if self.len() - self.delayed.len() >= RUNS_IN_ALL => full(RUNS_IN_ALL),
+            _ if self.len() >= RUNS_AT_MOST => full(RUNS_AT_MOST),
             _ if run.not_before.is_some_and(|time| time > SystemTime::now()) => {
                 self.delay(Arc::clone(run));
                 Admission::Delayed
@@ -96,6 +103,11 @@ impl Lanes {
             Arrival::Fresh => self.enter(run, false),
             Arrival::Patient => self.enter(run, true),
         }
+    }
+
+    /// How many runs are in a lane or delayed.
+    pub(super) fn len(&self) -> usize {
+        self.runs.len()
     }
 
     /// Keeps `run` until its `not_before`.
@@ -127,7 +139,7 @@ impl Lanes {
         let lane = self.lanes.entry(run.lane.clone()).or_insert_with(|| {
             *self.busy.entry(Arc::clone(run.lane.name())).or_default() += 1;
             Lane {
-                holders: Vec::with_capacity(1),
+                holders: VecDeque::with_capacity(1),
                 waiting: VecDeque::new(),
             }
         });
@@ -135,13 +147,13 @@ impl Lanes {
             Overlap::Skip | Overlap::Replace if is_patient => Overlap::Queue,
             overlap => overlap,
         };
-        let admission = match (lane.holders.first(), overlap) {
+        let admission = match (lane.holders.front(), overlap) {
             (None, _) => Admission::Launch,
             (Some(earlier), Overlap::Skip) => return Admission::Overlaps(Arc::clone(earlier)),
             (_, Overlap::Replace) => {
                 Admission::Replace(lane.holders.iter().chain(&lane.waiting).cloned().collect())
             }
-            _ if lane.holders.len() + lane.waiting.len() >= RUNS_PER_LANE => {
+            _ if !is_patient && lane.holders.len() + lane.waiting.len() >= RUNS_PER_LANE => {
                 return Admission::Skip(format!(
                     "this shard already has {RUNS_PER_LANE} runs queued or running"
                 ));
@@ -150,7 +162,7 @@ impl Lanes {
             (_, Overlap::Queue) => Admission::Wait,
         };
         match admission {
-            Admission::Launch => lane.holders.push(Arc::clone(run)),
+            Admission::Launch => lane.holders.push_back(Arc::clone(run)),
             _ => lane.waiting.push_back(Arc::clone(run)),
         }
         self.runs.insert(run.id, Arc::clone(run));
@@ -168,17 +180,15 @@ impl Lanes {
             return None;
         };
         let lane = entry.get_mut();
-        if let Some(at) = lane.holders.iter().position(|holder| holder.id == run.id) {
-            lane.holders.remove(at);
-        } else {
-            lane.waiting.retain(|waiting| waiting.id != run.id);
+        if !remove(&mut lane.holders, run.id) {
+            remove(&mut lane.waiting, run.id);
         }
         if !lane.holders.is_empty() {
             return None;
         }
         let next = lane.waiting.pop_front();
         match &next {
-            Some(next) => lane.holders.push(Arc::clone(next)),
+            Some(next) => lane.holders.push_back(Arc::clone(next)),
             None => {
                 entry.remove();
                 if let Entry::Occupied(mut count) = self.busy.entry(Arc::clone(run.lane.name())) {
@@ -214,4 +224,11 @@ impl Lanes {
             .cloned()
             .collect()
     }
+}
+
+/// Looks from both ends, since runs end oldest first and are stopped newest first.
+fn remove(runs: &mut VecDeque<Arc<LiveRun>>, id: RunId) -> bool {
+    let mut places = (0..runs.len()).flat_map(|at| [at, runs.len() - 1 - at]);
+    let place = places.find(|&at| runs[at].id == id);
+    place.and_then(|at| runs.remove(at)).is_some()
 }

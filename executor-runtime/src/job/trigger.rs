@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::lanes::RUNS_IN_ALL;
 use super::live::LiveRun;
 use crate::config::{Overlap, nearest};
 use crate::store::{Cause, Run, RunId, StoreError, Tries, Writes, clip};
@@ -238,6 +239,9 @@ pub enum Refused {
     /// The executor is stopping.
     #[error("the executor is draining and takes no new triggers")]
     Draining,
+    /// The trigger is for a later time, and the executor has too many unfinished runs to keep it.
+    #[error("the executor has {RUNS_IN_ALL} unfinished runs, and keeps no more for a later time")]
+    Full,
     /// A trigger with the same idempotency key was accepted before. This is its first run.
     #[error("the same trigger was accepted before, as run {0}")]
     Duplicate(RunId),

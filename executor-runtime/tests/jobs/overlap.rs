@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, SystemTime};
 
+use executor_runtime::job::Refused;
 use executor_runtime::{Job, JobContext, Overlap, RunStatus, Trigger};
 
 use crate::support::*;
@@ -37,6 +39,32 @@ async fn a_shard_is_free_as_soon_as_its_run_has_ended() {
             RunStatus::Succeeded
         );
     }
+}
+
+#[tokio::test]
+async fn later_times_that_come_due_together_all_run() {
+    let gate = Gate::default();
+    let executor = start("", [gate.passing_job()]).await;
+    let due = SystemTime::now() + Duration::from_millis(300);
+    let later = (0..1_200).map(|_| Trigger::new("job").not_before(due));
+    let fires = executor.dispatcher().dispatch_all(later).await;
+    gate.reached(1).await;
+    gate.open();
+    for fire in fires {
+        assert_all_succeed(&fire.unwrap()).await;
+    }
+}
+
+#[tokio::test]
+async fn later_times_are_refused_at_their_bound_and_do_not_crowd_out_other_fires() {
+    let wide = Job::new("wide", || {}).shards(10_000);
+    let executor = start("", [wide, Job::new("job", || {})]).await;
+    let later = async |job| executor.dispatcher().trigger_in(job, None, HOUR).await;
+    for _ in 0..10 {
+        later("wide").await.unwrap();
+    }
+    assert!(matches!(later("job").await, Err(Refused::Full)));
+    assert_all_succeed(&fire(&executor).await).await;
 }
 
 #[tokio::test]
