@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use super::executions::Executions;
 use super::gates::Gates;
-use super::ledger::{Ledger, patiently};
+use super::ledger::{Ledger, awaits_store, patiently};
 use super::{Shared, system_time, trigger};
 use crate::schedule::{Clock, Due, Graph, Place, Planner, Timer};
 
@@ -166,7 +166,7 @@ impl Engine {
         }
         // In this order, because the places in `moved` may be older than those that come with fires.
         self.ledger.write(&moved).await?;
-        let refusals = self.ledger.dispatch_all(triggers).await;
+        let refusals = self.ledger.offer(&triggers).await;
         for Due { job, next, .. } in &batch {
             (self.dispatcher).set_next_fire(job, next.and_then(system_time));
         }
@@ -174,10 +174,28 @@ impl Engine {
             self.time_came(&due.job, time, due.next, writes).await?;
         }
         for (trigger, refusal) in refusals {
-            log_refusal(trigger.job_name(), &refusal);
-            self.reschedule(trigger.job_name(), None).await?;
+            let job = trigger.job_name();
+            if awaits_store(&refusal) {
+                self.go_back(job).await?;
+            } else {
+                log_refusal(job, &refusal);
+                self.reschedule(job, None).await?;
+            }
         }
         Ok(())
+    }
+
+    /// Waits for the store, and then has `job` go on from its stored place as after a restart. So its misfire
+    /// policy judges the time that could not be stored, together with those that have passed since.
+    async fn go_back(&mut self, job: &str) -> Handled {
+        let place = patiently(|| self.places.get::<Place>(job)).await?;
+        if let Some(place) = &place {
+            (self
+                .ledger
+                .write(Writes::new().put(&self.places, job, place)))
+            .await?;
+        }
+        self.reschedule(job, place).await
     }
 
     /// The trigger for one of `job`'s own times. It begins an execution, as something waits for its end.

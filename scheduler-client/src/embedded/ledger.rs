@@ -14,31 +14,34 @@ impl Ledger {
         patiently(|| self.0.write(writes)).await
     }
 
+    /// Fails only if the trigger is refused for good.
     pub(super) async fn dispatch(&self, trigger: Trigger) -> Result<(), Refused> {
-        let mut refusals = self.dispatch_all(vec![trigger]).await;
-        refusals.pop().map_or(Ok(()), |(_, refusal)| Err(refusal))
-    }
-
-    /// Gives the triggers that were refused for good. Once a drain has begun it never
-    /// returns, which leaves the rest to the next process.
-    pub(super) async fn dispatch_all(&self, mut owed: Vec<Trigger>) -> Vec<(Trigger, Refused)> {
-        let mut refusals = Vec::new();
         loop {
-            let answers = self.0.dispatch_all(&owed).await;
-            for (trigger, answer) in std::mem::take(&mut owed).into_iter().zip(answers) {
-                match answer {
-                    Ok(_) | Err(Refused::Unsynced(_)) => {}
-                    Err(Refused::Draining) => std::future::pending().await,
-                    Err(Refused::Store(error)) if may_pass(&error) => owed.push(trigger),
-                    Err(refusal) => refusals.push((trigger, refusal)),
-                }
+            match self.offer(std::slice::from_ref(&trigger)).await.pop() {
+                None => return Ok(()),
+                Some((_, refusal)) if !awaits_store(&refusal) => return Err(refusal),
+                Some(_) => tokio::time::sleep(TRY_AGAIN_AFTER).await,
             }
-            if owed.is_empty() {
-                return refusals;
-            }
-            tokio::time::sleep(TRY_AGAIN_AFTER).await;
         }
     }
+
+    /// Tries once, and gives the triggers that were refused. Once a drain has begun it never returns, which
+    /// leaves the rest to the next process.
+    pub(super) async fn offer<'a>(&self, triggers: &'a [Trigger]) -> Vec<(&'a Trigger, Refused)> {
+        let mut refusals = Vec::new();
+        for (trigger, answer) in triggers.iter().zip(self.0.dispatch_all(triggers).await) {
+            match answer {
+                Ok(_) | Err(Refused::Unsynced(_)) => {}
+                Err(Refused::Draining) => std::future::pending().await,
+                Err(refusal) => refusals.push((trigger, refusal)),
+            }
+        }
+        refusals
+    }
+}
+
+pub(super) fn awaits_store(refusal: &Refused) -> bool {
+    matches!(refusal, Refused::Store(error) if may_pass(error))
 }
 
 /// Tries until the store works. It raises its own alert meanwhile.

@@ -199,3 +199,37 @@ async fn a_gated_time_waits_for_its_parents_across_a_restart_and_not_past_its_li
     let third = ("2027-03-23T02:00Z", RunStatus::Succeeded);
     bench.runs_are(&[first, second, third]).await;
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn times_that_pass_while_the_disk_is_full_are_misfires() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    // The limit on files holds for a whole process, so the test runs itself in another.
+    const IS_ALONE: &str = "FULL_DISK_TEST";
+    if std::env::var_os(IS_ALONE).is_none() {
+        let output = std::process::Command::new("sh")
+            .args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh"])
+            .arg(std::env::current_exe().unwrap())
+            .args(["--exact", std::thread::current().name().unwrap()])
+            .env(IS_ALONE, "1")
+            .output();
+        let said = String::from_utf8(output.unwrap().stdout).unwrap();
+        return assert!(said.contains("ok. 1 passed"), "{said}");
+    }
+    let made_up = [("2027-03-22T02:00Z", RunStatus::Succeeded)];
+    for (misfire, runs) in [(Misfire::FireOnce, &made_up[..]), (Misfire::Skip, &[])] {
+        let bench = Bench::start([nightly().misfire(misfire)]).await;
+        bench.next_fire_is(Some("2027-03-21T02:00Z")).await;
+        let (usual, mut full) = (getrlimit(Resource::Fsize), getrlimit(Resource::Fsize));
+        full.current = Some(1);
+        setrlimit(Resource::Fsize, full).unwrap();
+        bench.set_clock("2027-03-21T02:00Z");
+        let alerts = bench.dispatcher().alerts();
+        eventually(|| alerts.firing().iter().any(|it| it.kind == Kind::Store)).await;
+        bench.set_clock("2027-03-22T09:00Z");
+        setrlimit(Resource::Fsize, usual).unwrap();
+        bench.next_fire_is(Some("2027-03-23T02:00Z")).await;
+        bench.runs_are(runs).await;
+    }
+}
