@@ -22,8 +22,6 @@ const CHECK_AGE_EVERY: Duration = Duration::from_secs(600);
 const MERGE_AT: usize = 24;
 const MERGE_QUIET_AT: usize = 3;
 const QUIET_AFTER: Duration = Duration::from_secs(2);
-/// The tree counts its unmerged layers in one byte.
-const MAX_UNMERGED: usize = 200;
 /// This many log lines in a tick are written at once. The others wait for the tick, or for their run's end.
 pub(super) const PROMPT_LINES: i32 = 200;
 
@@ -33,6 +31,8 @@ pub(super) struct Keeper {
     checked_age: Option<Instant>,
     tables_failed: Option<Instant>,
     checkpointed: Instant,
+    /// Too little was written in a whole tick to wake this thread.
+    is_lull: bool,
     /// The last merge was under load, and left tables that a quiet one would join.
     merged_in_haste: bool,
     /// If an eviction could not get below its mark, the next waits until the tables have grown to this.
@@ -48,6 +48,7 @@ impl Keeper {
             checked_age: None,
             tables_failed: None,
             checkpointed: Instant::now(),
+            is_lull: false,
             merged_in_haste: false,
             evict_above: 0,
             rewriter: Rewriter::default(),
@@ -58,7 +59,9 @@ impl Keeper {
             while let Some(store) = store.upgrade().filter(|store| !store.is_closing()) {
                 keeper.tend(&store);
                 drop(store);
+                let parked = Instant::now();
                 thread::park_timeout(TICK);
+                keeper.is_lull = parked.elapsed() >= TICK;
             }
             keeper.rewriter.stop();
         })
@@ -106,17 +109,28 @@ impl Keeper {
         let age_period = CHECK_AGE_EVERY.min(store.config.max_age / 8);
         let checks_age = rewrite.is_none()
             && (self.checked_age).is_none_or(|checked| checked.elapsed() >= age_period);
-        let is_held = store.tables.unmerged() >= MAX_UNMERGED
-            || rewrite.is_some_and(|rewrite| store.tables.bytes() > store.share(rewrite.hold_at()));
-        // Only what is in the tables can be evicted, so a quiet journal goes there too, now and then.
-        if !is_held && store.checkpoint_is_due(checks_age && self.checked_age.is_some()) {
+        let is_full = || store.tables.bytes() > store.share(EVICT_AT).max(self.evict_above);
+        // An eviction that keeps failing, or being cut off by crashes, must not let the tables creep up.
+        let next_rewrite = rewrite.or(is_full().then_some(Rewrite::Evict));
+        let is_held = store.tables.unmerged() >= max_unmerged(store.max_size)
+            || next_rewrite.is_some_and(|next| store.tables.bytes() > store.share(next.hold_at()));
+        let due_bytes = if checks_age && self.checked_age.is_some() {
+            // Only what is in the tables can be evicted, so a quiet journal goes there too, now and then.
+            1
+        } else if self.is_lull {
+            // Schedules come in bursts. Making room between them leaves the processors to the runs.
+            store.layer_bytes / 4
+        } else {
+            store.layer_bytes
+        };
+        if !is_held && store.checkpoint_is_due(due_bytes) {
             store.checkpoint()?;
             self.checkpointed = Instant::now();
         }
         if rewrite.is_some() {
             return Ok(());
         }
-        let mut evicts = store.tables.bytes() > store.share(EVICT_AT).max(self.evict_above);
+        let mut evicts = is_full();
         if checks_age {
             evicts |= store.has_expired_runs()?;
             self.checked_age = Some(Instant::now());
@@ -135,13 +149,16 @@ impl Keeper {
     }
 }
 
+/// The tree counts its unmerged layers in one byte. It also keeps a list of all tables on disk for each of
+/// them, for which a small store has little room.
+fn max_unmerged(max_size: u64) -> usize {
+    ((max_size / (128 * 1024)) as usize).clamp(MERGE_AT, 200)
+}
+
 impl Inner {
-    fn checkpoint_is_due(&self, however_small: bool) -> bool {
+    fn checkpoint_is_due(&self, at_bytes: usize) -> bool {
         let state = self.state.lock();
-        state.frozen.is_some()
-            || state.journal_has_gap
-            || state.active.bytes >= self.layer_bytes
-            || (however_small && state.active.bytes > 0)
+        state.frozen.is_some() || state.journal_has_gap || state.active.bytes >= at_bytes
     }
 
     /// Starts a new journal, moves the old one's layer into the tables, and deletes the old one.

@@ -13,7 +13,7 @@ use super::{Inner, State, Store, StoreError, Writer, keys};
 use crate::config::StoreConfig;
 
 /// The most that a journal grows before it goes into the tables, which bounds both memory and start-up.
-const LAYER_BYTES: u64 = 2 * 1024 * 1024;
+const LAYER_BYTES: u64 = 4 * 1024 * 1024;
 /// The most that a store in memory takes, whatever `max_size` says.
 const IN_MEMORY_BYTES: u64 = 64 * 1024 * 1024;
 

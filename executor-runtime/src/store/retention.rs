@@ -22,7 +22,7 @@ const KEEP: u64 = 25;
 /// Past these percentages, nothing is added to the tables while they are merged, which may copy them all, or
 /// evicted from.
 pub(super) const HOLD_MERGING_AT: u64 = 44;
-pub(super) const HOLD_EVICTING_AT: u64 = 54;
+pub(super) const HOLD_EVICTING_AT: u64 = 48;
 
 /// What a run's keys weigh, beside its row and the indexes' copies of it.
 const INDEX_BYTES: u64 = 40;

@@ -21,6 +21,7 @@ const CONFIG: &str =
     "store.max_size = '3MB'\npools.default = { core_threads = 4, max_threads = 4 }";
 /// Stops the load well before anything is evicted.
 const MAX_FIRES: u64 = 2_500;
+const START_UP: Duration = Duration::from_millis(60);
 
 /// Appends a line to a file that owes nothing to the store.
 fn witness(home: &Path, what: &str, number: u64) {
@@ -105,22 +106,20 @@ async fn service() {
     tokio::time::sleep(DEADLINE).await;
 }
 
-#[tokio::test]
-async fn no_kill_loses_a_trigger_or_starts_a_shard_twice() {
+/// Starts and kills the ignored test `service` again and again, each time up to `longest` after it has had a
+/// trigger acknowledged.
+fn kill_often(service: &str, home: &Path, longest: Duration, after_each: impl Fn()) {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (seed, rounds) = (setting("CRASH_SEED", 2027), setting("CRASH_ROUNDS", 40));
-    let (dir, mut random) = (home(), fastrand::Rng::with_seed(seed));
-    let home = dir.path();
+    println!("seed {seed}: {rounds} kills");
+    let mut random = fastrand::Rng::with_seed(seed);
     for round in 0..rounds {
         let acknowledged = || witnessed(home, "acknowledged").last().copied();
         let before = acknowledged();
-        let mut service = helper("crash::service", home)
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap();
+        let mut service = helper(service, home).stdout(Stdio::null()).spawn().unwrap();
         // Every fourth kill comes while the store is being made, opened or recovered.
-        let began = Instant::now();
-        while round % 4 != 0 && acknowledged() == before && before < Some(MAX_FIRES - 2) {
+        let (began, is_early) = (Instant::now(), round % 4 == 0);
+        while !is_early && acknowledged() == before && before < Some(MAX_FIRES - 2) {
             assert!(
                 service.try_wait().unwrap().is_none(),
                 "round {round}: it did not start"
@@ -131,14 +130,23 @@ async fn no_kill_loses_a_trigger_or_starts_a_shard_twice() {
             );
             std::thread::sleep(Duration::from_millis(2));
         }
-        std::thread::sleep(Duration::from_micros(random.u64(..60_000)));
+        let longest = if is_early { START_UP } else { longest };
+        std::thread::sleep(longest.mul_f64(random.f64()));
         assert!(
             service.try_wait().unwrap().is_none(),
             "round {round}: it failed"
         );
         service.kill().unwrap();
         service.wait().unwrap();
+        after_each();
     }
+}
+
+#[tokio::test]
+async fn no_kill_loses_a_trigger_or_starts_a_shard_twice() {
+    let dir = home();
+    let home = dir.path();
+    kill_often("crash::service", home, Duration::from_millis(60), || {});
 
     let executor = start_service(home).await;
     let has_none = |status| {
@@ -158,10 +166,7 @@ async fn no_kill_loses_a_trigger_or_starts_a_shard_twice() {
         .values()
         .filter(|run| run.status == RunStatus::Lost)
         .count();
-    println!(
-        "seed {seed}: {rounds} kills, {} runs, {lost} lost",
-        runs.len()
-    );
+    println!("{} runs, {lost} lost", runs.len());
     assert!(lost > 0, "no kill hit a running handler");
 }
 
@@ -220,5 +225,92 @@ fn check_runs(executor: &Executor, home: &Path, runs: &BTreeMap<RunId, Run>) {
     for run in runs.values().filter(|run| run.status != RunStatus::Lost) {
         assert!(started.contains(&run.id));
         assert_eq!(log_text(executor, run.id)[0], format!("run {}", run.id));
+    }
+}
+
+const SMALL_STORE_BYTES: usize = 1_000_000;
+
+/// A store so small, and a job so talkative, that tables are written, merged and evicted from all the time.
+async fn start_crowded(home: &Path) -> Executor {
+    let noise = || String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(1_500));
+    let busy = Job::new("busy", move |ctx: JobContext| {
+        ctx.log(format_args!("{:6000}", noise()))
+    });
+    let rare = Job::new("rare", |ctx: JobContext| ctx.log("kept"));
+    let jobs = [busy, rare].map(|job| job.overlap(Overlap::Allow));
+    start_in(home, &format!("store.max_size = {SMALL_STORE_BYTES}"), jobs).await
+}
+
+#[tokio::test]
+#[ignore = "the process that the test below kills"]
+async fn crowded_service() {
+    let Some(home) = given_home() else { return };
+    let executor = start_crowded(&home).await;
+    let (records, began) = (executor.dispatcher().records("test"), Instant::now());
+    let rare = ended(&executor.trigger("rare").await.unwrap()).await;
+    witness(&home, "rare", rare.id);
+    let mut count = records.get("count").unwrap().unwrap_or(0);
+    while began.elapsed() < DEADLINE {
+        witness(
+            &home,
+            "busy",
+            ended(&executor.trigger("busy").await.unwrap()).await.id,
+        );
+        count += 1;
+        records.put("count", &count).unwrap();
+        witness(&home, "acknowledged", count);
+    }
+}
+
+#[tokio::test]
+async fn kills_among_merges_and_evictions_cost_only_the_busy_job_s_oldest_runs() {
+    let dir = home();
+    let home = dir.path();
+    kill_often(
+        "crash::crowded_service",
+        home,
+        Duration::from_millis(250),
+        || {
+            let size: usize = files(&home.join("store")).values().map(Vec::len).sum();
+            assert!(size <= SMALL_STORE_BYTES, "{size}");
+        },
+    );
+
+    let executor = start_crowded(home).await;
+    let (dispatcher, busy) = (executor.dispatcher(), witnessed(home, "busy"));
+    let count = dispatcher.records("test").get::<u64>("count").unwrap();
+    assert!(count >= witnessed(home, "acknowledged").pop());
+    for id in witnessed(home, "rare") {
+        assert_eq!(log_text(&executor, id), ["kept"]);
+    }
+    // However few runs a slow machine has made so far, these cause an eviction.
+    let began = Instant::now();
+    while dispatcher.run(busy[0]).is_some() {
+        assert!(began.elapsed() < DEADLINE, "nothing is evicted");
+        ended(&executor.trigger("busy").await.unwrap()).await;
+    }
+    settled(&executor).await;
+    // From here on nothing is evicted.
+    executor.stop().await.unwrap();
+    let ids = |job: Option<&str>, status| {
+        let query = RunQuery {
+            job: job.map(Into::into),
+            status,
+            limit: usize::MAX,
+            ..RunQuery::default()
+        };
+        BTreeSet::from_iter(dispatcher.runs(&query).runs.iter().map(|run| run.id))
+    };
+    let kept = ids(None, None);
+    assert_eq!(&ids(Some("busy"), None) | &ids(Some("rare"), None), kept);
+    assert!(
+        RunStatus::ALL
+            .iter()
+            .map(|&status| ids(None, Some(status)).len())
+            .sum::<usize>()
+            == kept.len()
+    );
+    for id in busy.iter().skip_while(|id| !kept.contains(id)) {
+        assert_eq!(log_text(&executor, *id)[0].len(), 6_000);
     }
 }
