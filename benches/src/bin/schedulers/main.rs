@@ -13,6 +13,8 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::contender::{Contender, Figures};
 use crate::trial::Load;
 
+const BUSY_SECONDS: u16 = 8;
+
 /// Times the embedded scheduler beside its peers.
 #[derive(Debug, Parser)]
 struct Arguments {
@@ -29,7 +31,11 @@ struct Arguments {
 #[derive(Debug, Subcommand)]
 enum Benchmark {
     /// Lateness with 10,000 jobs due every second
-    Busy,
+    Busy {
+        /// For how long each is measured, after as long a warm-up
+        #[arg(long, default_value_t = BUSY_SECONDS, value_parser = clap::value_parser!(u16).range(1..))]
+        seconds: u16,
+    },
     /// Start-up, memory and threads with 100,000 jobs that are not due
     Idle,
     /// Parsing cron expressions and finding their next times
@@ -55,10 +61,10 @@ fn main() -> Result<()> {
             data_dir,
             load,
         }) => trial::run(*contender, data_dir, *load),
-        Some(Benchmark::Busy) => busy(&arguments),
+        Some(Benchmark::Busy { seconds }) => busy(&arguments, *seconds),
         Some(Benchmark::Idle) => idle(&arguments),
         Some(Benchmark::Cron) => expressions::compare(),
-        None => busy(&arguments)
+        None => busy(&arguments, BUSY_SECONDS)
             .and_then(|()| idle(&arguments))
             .and_then(|()| expressions::compare()),
     }
@@ -85,11 +91,11 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-fn busy(arguments: &Arguments) -> Result<()> {
+fn busy(arguments: &Arguments, seconds: u16) -> Result<()> {
     let load = Load {
         jobs: 10_000,
-        seconds: 8,
-        warm_up: 8,
+        seconds: seconds.into(),
+        warm_up: seconds.into(),
     };
     let results = rounds(arguments, |contender| {
         contender.measure(load, tempfile::tempdir()?.path())
