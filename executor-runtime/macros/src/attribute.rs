@@ -28,7 +28,7 @@ const KEYS: &[Key] = &[
     Key { name: "end", example: r#""2027-12-31""#, read: values::moment },
     Key { name: "exclude", example: r#"["12-25", "SUN"]"#, read: values::exclude },
     Key { name: "jitter", example: r#""30s""#, read: values::every },
-    Key { name: "after", example: r#"["import"]"#, read: values::after },
+    Key { name: "after", example: r#"["import"]"#, read: values::names },
     Key { name: "wait_limit", example: r#""2h""#, read: values::every },
     Key { name: "zone", example: r#""Europe/Paris""#, read: values::zone },
     Key { name: "shards", example: "8", read: values::shards },
@@ -43,6 +43,8 @@ const KEYS: &[Key] = &[
     Key { name: "retry_max_backoff", example: r#""5m""#, read: values::every },
     Key { name: "interrupted", example: r#""fail""#, read: values::interrupted },
     Key { name: "isolation", example: r#""process""#, read: values::isolation },
+    Key { name: "route", example: r#""least-busy""#, read: values::route },
+    Key { name: "labels", example: r#"["gpu"]"#, read: values::names },
 ];
 
 const SCHEDULES: [&str; 4] = ["cron", "every", "delay", "at"];

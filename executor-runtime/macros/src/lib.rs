@@ -32,6 +32,8 @@ use crate::{attribute::Attribute, function::Function};
 /// | `retry_backoff`, `retry_max_backoff` | the first wait, which doubles, and the longest | `"1s"`, `"10m"` |
 /// | `interrupted` | `"rerun"` or `"fail"`, after a crash or a drain | `"rerun"` |
 /// | `isolation` | `"thread"` or `"process"` | `"thread"` |
+/// | `route` | In a cluster: `"shard"`, `"broadcast"`, `"round-robin"`, `"random"`, `"consistent-hash"` or `"least-busy"` | `"shard"` |
+/// | `labels` | In a cluster, what a node must have: `["gpu"]` | None |
 ///
 /// The job's section in the config overrides each key. Literals are checked by the compiler. A
 /// constant may stand in for one, with the type that `Job`'s method of the same name takes, and is

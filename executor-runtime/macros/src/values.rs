@@ -91,7 +91,7 @@ pub(crate) fn exclude(value: &Value) -> Checked {
     one_or_many(value, text_of::<Days>)
 }
 
-pub(crate) fn after(value: &Value) -> Checked {
+pub(crate) fn names(value: &Value) -> Checked {
     one_or_many(value, name)
 }
 
@@ -224,6 +224,18 @@ pub(crate) fn interrupted(value: &Value) -> Checked {
 
 pub(crate) fn isolation(value: &Value) -> Checked {
     choice(value, "Isolation", &["thread", "process"])
+}
+
+pub(crate) fn route(value: &Value) -> Checked {
+    let words = [
+        "shard",
+        "broadcast",
+        "round-robin",
+        "random",
+        "consistent-hash",
+        "least-busy",
+    ];
+    choice(value, "Route", &words)
 }
 
 /// The variant of the config's enum `kind` that one of `words` names.

@@ -81,6 +81,10 @@ pub struct JobConfig {
     pub interrupted: Option<Interrupted>,
     /// Where the handler runs.
     pub isolation: Option<Isolation>,
+    /// How a cluster chooses the node for each shard.
+    pub route: Option<Route>,
+    /// What a node of a cluster must have to run it.
+    pub labels: Option<Vec<String>>,
 }
 
 /// What a fire does when the same shard is still running.
@@ -129,6 +133,25 @@ pub enum Isolation {
     Thread,
     /// In a child process, which can always be stopped.
     Process,
+}
+
+/// How a cluster chooses the node for each shard of a fire.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Route {
+    /// Each shard has an owner, which changes only when nodes join or leave.
+    #[default]
+    Shard,
+    /// Each node runs one shard, so there are as many as nodes.
+    Broadcast,
+    /// The nodes take turns.
+    RoundRobin,
+    /// Any node.
+    Random,
+    /// The same node for the same shard and parameters.
+    ConsistentHash,
+    /// The node with the fewest tasks running or waiting.
+    LeastBusy,
 }
 
 impl JobConfig {

@@ -38,7 +38,7 @@ pub use self::channels::{ChannelConfig, ChannelKind};
 pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub(crate) use self::job::params;
-pub use self::job::{Interrupted, Isolation, JobConfig, Misfire, Overlap};
+pub use self::job::{Interrupted, Isolation, JobConfig, Misfire, Overlap, Route};
 pub use self::kinds::HttpConfig;
 use self::parse::Document;
 pub use self::pool::{AutoSize, PoolConfig};
@@ -269,6 +269,16 @@ impl Config {
     /// Where a key such as `["pools", "db", "max_threads"]` was written; `None` if nowhere.
     pub fn origin(&self, key: &[&str]) -> Option<&Origin> {
         self.node(key)?.origin.as_ref()
+    }
+
+    /// `path`, which is the value of `key`, taken as relative to the file that it was written in.
+    pub fn path_at(&self, key: &[&str], path: &Path) -> PathBuf {
+        match self.origin(key) {
+            Some(Origin::File {
+                path: Some(file), ..
+            }) => file.parent().unwrap_or(Path::new("")).join(path),
+            _ => path.to_owned(),
+        }
     }
 
     /// An error about `key` that points to where it, or else its section, was written.

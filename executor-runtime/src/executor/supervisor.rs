@@ -59,6 +59,9 @@ impl Supervisor {
         }
         let admin = Admin::new(self.dispatcher.clone(), tuner.clone(), &self.config);
         let port = self.config.admin.listen.map(bind).transpose()?;
+        if let Some((port, hooks)) = port.as_ref().zip(self.dispatcher.hooks()) {
+            hooks.admin_is_at(port.address());
+        }
         self.dispatcher.recover()?;
         (tuner.start()).map_err(|error| ExecutorError::system("start the tuning thread", error))?;
         let executor = Executor {

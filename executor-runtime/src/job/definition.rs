@@ -8,7 +8,7 @@ use super::RetryPolicy;
 use super::handler::AnyHandler;
 use super::kinds::Kind;
 use super::private::Registration;
-use crate::config::{Interrupted, Isolation, Misfire, Overlap};
+use crate::config::{Interrupted, Isolation, Misfire, Overlap, Route};
 
 /// The pool that every executor has, and that runs a job unless it names another.
 pub(crate) const DEFAULT_POOL: &str = "default";
@@ -70,6 +70,10 @@ pub struct JobSettings {
     pub retry: RetryPolicy,
     /// Whether the handler runs on a thread or in a child process.
     pub isolation: Isolation,
+    /// How a cluster chooses the node for each shard.
+    pub route: Route,
+    /// What a node of a cluster must have to run it.
+    pub labels: Vec<String>,
 }
 
 /// A handler with a name and default settings, for registration without `#[job_handler]`.
@@ -122,6 +126,8 @@ impl Job {
             misfire: Misfire::default(),
             retry: RetryPolicy::default(),
             isolation: Isolation::default(),
+            route: Route::default(),
+            labels: Vec::new(),
         };
         Self { settings, handler }
     }
@@ -233,6 +239,18 @@ impl Job {
     /// Whether the handler runs on a thread or in a child process.
     pub fn isolation(mut self, isolation: Isolation) -> Self {
         self.settings.isolation = isolation;
+        self
+    }
+
+    /// How a cluster chooses the node for each shard.
+    pub fn route(mut self, route: Route) -> Self {
+        self.settings.route = route;
+        self
+    }
+
+    /// Keeps it to the nodes of a cluster that have all of these labels.
+    pub fn labels(mut self, labels: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.labels = labels.into_iter().map(Into::into).collect();
         self
     }
 }

@@ -1,5 +1,6 @@
 //! What a backend may add to the dispatcher's own behaviour.
 
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -38,6 +39,9 @@ pub trait BackendHooks: Send + Sync + 'static {
     fn routes(&self) -> axum::Router {
         axum::Router::new()
     }
+
+    /// Says where the admin port is bound, before the backend runs. It is not called if the port is off.
+    fn admin_is_at(&self, _address: SocketAddr) {}
 
     /// The reply to `GET /api/v1/backend`.
     fn status(&self) -> BackendStatus {

@@ -76,7 +76,7 @@ pub use trigger::{
     Trigger, UnknownName,
 };
 
-pub use crate::config::{Interrupted, Isolation, Misfire, Overlap};
+pub use crate::config::{Interrupted, Isolation, Misfire, Overlap, Route};
 pub use crate::store::{
     Cause, LogLine, LogPage, Progress, Records, Run, RunId, RunPage, RunQuery, RunStatus,
     StoreError, Tries, Writes,

@@ -51,6 +51,8 @@ pub(crate) fn apply(section: JobConfig, settings: &mut JobSettings) {
     set(&mut settings.retry.jitter, section.retry_jitter);
     set(&mut settings.retry.interrupted, section.interrupted);
     set(&mut settings.isolation, section.isolation);
+    set(&mut settings.route, section.route);
+    set(&mut settings.labels, section.labels);
 }
 
 /// The section from which [`apply`] would make these settings. A key that is here is shown and patched by the API.
@@ -71,6 +73,8 @@ fn of(settings: &JobSettings) -> JobConfig {
         retry_jitter: Some(settings.retry.jitter),
         interrupted: Some(settings.retry.interrupted),
         isolation: Some(settings.isolation),
+        route: Some(settings.route),
+        labels: Some(settings.labels.clone()),
         ..settings.timing()
     }
 }

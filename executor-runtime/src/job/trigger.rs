@@ -332,6 +332,11 @@ impl RunHandle {
         self.0.ended.wait().await;
         self.snapshot()
     }
+
+    /// Whether the run has ended while its abandoned code goes on, and no operator has released it.
+    pub fn is_blocking(&self) -> bool {
+        self.0.has_ended() && self.0.core.lanes.lock().get(self.id()).is_some()
+    }
 }
 
 impl fmt::Debug for RunHandle {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use executor_runtime::config::{Interrupted, Isolation, Misfire, Overlap};
+use executor_runtime::config::{Interrupted, Isolation, Misfire, Overlap, Route};
 use executor_runtime::job::{JobSettings, Schedule};
 use executor_runtime::{Job, JobContext, Params, State, job_handler};
 
@@ -23,6 +23,8 @@ const LIMIT: Duration = Duration::from_secs(9);
     retry_max_backoff = "4s",
     interrupted = "fail",
     isolation = "process",
+    route = "least-busy",
+    labels = ["gpu"],
 )]
 fn with_every_key(State(limit): State<u32>) -> anyhow::Result<String> {
     Ok(limit.to_string())
@@ -71,7 +73,9 @@ fn every_key_reaches_the_job() {
         .retry_backoff(Duration::from_secs(3))
         .retry_max_backoff(Duration::from_secs(4))
         .interrupted(Interrupted::Fail)
-        .isolation(Isolation::Process);
+        .isolation(Isolation::Process)
+        .route(Route::LeastBusy)
+        .labels(["gpu"]);
     assert_eq!(&declared("every-key"), expected.settings());
 }
 

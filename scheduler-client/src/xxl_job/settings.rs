@@ -1,11 +1,11 @@
 //! The `[scheduler]` section, and what follows from it without asking the network.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use axum::http::HeaderValue;
-use executor_runtime::config::{Config, ConfigError, Origin, Secret};
+use executor_runtime::config::{Config, ConfigError, Secret};
 use executor_runtime::net::{self, reqwest::Url};
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -266,12 +266,7 @@ fn tls(
     key: Option<PathBuf>,
     config: &Config,
 ) -> Result<Option<(PathBuf, PathBuf)>, Fault> {
-    let beside_file = |key, path: PathBuf| match config.origin(&["scheduler", key]) {
-        Some(Origin::File {
-            path: Some(file), ..
-        }) => file.parent().unwrap_or(Path::new("")).join(path),
-        _ => path,
-    };
+    let beside_file = |key, path: PathBuf| config.path_at(&["scheduler", key], &path);
     match (cert, key) {
         (Some(cert), Some(key)) => Ok(Some((
             beside_file("tls_cert", cert),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::job::JobInfo;
+use crate::job::{BackendStatus, JobInfo};
 use crate::pool::{Histogram, Outcome, Settings, Stats};
 use crate::store::RunStatus;
 
@@ -122,4 +122,10 @@ pub(super) const JOB: &[Family<JobInfo>] = &[
             let durations = &job.stats.duration;
             Buckets { bounds: durations.buckets().collect(), count: durations.count(), sum: durations.sum() }
         })),
+];
+
+#[rustfmt::skip]
+pub(super) const BACKEND: &[Family<BackendStatus>] = &[
+    family("executor_backend_up", "1 while the scheduler backend can do its work, and otherwise 0.",
+        Read::Gauge(|backend| Some(backend.problem.is_none().into()))),
 ];

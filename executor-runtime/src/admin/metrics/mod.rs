@@ -96,6 +96,14 @@ impl Metrics {
             .collect();
         // Prometheus keeps the label `job` for itself.
         write_all(sink, families::JOB, "job_name", &jobs).await;
+        let backend = self.dispatcher.backend_status();
+        write_all(
+            sink,
+            families::BACKEND,
+            "backend",
+            &[(&backend.name, &backend)],
+        )
+        .await;
         alerts::write(sink, &self.dispatcher.alerts().totals()).await;
 
         let channels = self.dispatcher.channels().statuses();
