@@ -19,6 +19,8 @@ mod embedded;
 mod schedule;
 #[cfg(feature = "xxl-job")]
 mod xxl_job;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 use executor_runtime::config::{Config, ConfigError};
 use executor_runtime::job::AnyBackend;
@@ -27,7 +29,7 @@ use crate::embedded::Embedded;
 #[cfg(feature = "xxl-job")]
 pub use crate::xxl_job::XxlJob;
 
-const BACKENDS: &[&str] = &["embedded", "xxl-job"];
+const BACKENDS: &[&str] = &["embedded", "xxl-job", "zookeeper"];
 
 /// Kubernetes sets this in every container.
 const KUBERNETES: &str = "KUBERNETES_SERVICE_HOST";
@@ -52,6 +54,8 @@ pub fn from_config(config: &Config) -> Result<AnyBackend, ConfigError> {
         None | Some("embedded") => Embedded::from_config(config).map(AnyBackend::new),
         #[cfg(feature = "xxl-job")]
         Some("xxl-job") => XxlJob::from_config(config).map(AnyBackend::new),
+        #[cfg(feature = "zookeeper")]
+        Some("zookeeper") => zookeeper::ZooKeeper::from_config(config).map(AnyBackend::new),
         Some(name) => Err(config.error_at(
             &["scheduler", "backend"],
             format_args!("this program was built without scheduler-client's `{name}` feature"),

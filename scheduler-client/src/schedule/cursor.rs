@@ -52,22 +52,40 @@ impl Place {
 }
 
 #[derive(Debug)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor {
     pub(super) plan: Plan,
-    pub(super) place: Place,
+    pub(crate) place: Place,
 }
 
 /// What became of the times that were due.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Outcome {
-    pub(super) fire: Option<Timestamp>,
+pub(crate) struct Outcome {
+    pub(crate) fire: Option<Timestamp>,
     /// The first and the last of those that get no fire of their own.
-    pub(super) passed_over: Option<(Timestamp, Timestamp)>,
+    pub(crate) passed_over: Option<(Timestamp, Timestamp)>,
 }
 
 impl Cursor {
+    /// `None` if `place` is one in another schedule.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn resume(plan: &Plan, place: &Place) -> Option<Self> {
+        let (plan, place) =
+            (place.plan == plan.fingerprint).then(|| (plan.clone(), place.clone()))?;
+        Some(Self { plan, place })
+    }
+
+    /// Brings the place back from the future, where a wrong clock has left it. A backend that asks for
+    /// [`Self::pending`] afresh each time needs this, as that time would otherwise move with `now`.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn come_back(mut self, now: Timestamp) -> Self {
+        if !self.place.is_out && now.duration_until(self.place.reached) > MISFIRE_AFTER {
+            self.place.reached = now;
+        }
+        self
+    }
+
     /// A job with no place in this plan has missed nothing.
-    pub(super) fn new(plan: Plan, stored: Option<Place>, now: Timestamp) -> Self {
+    pub(crate) fn new(plan: Plan, stored: Option<Place>, now: Timestamp) -> Self {
         let place = match stored {
             Some(place) if place.plan == plan.fingerprint => place,
             // A new delay still waits for the fire that is out.
@@ -89,7 +107,7 @@ impl Cursor {
     }
 
     /// The earliest time that is owed, which may have passed.
-    pub(super) fn pending(&self, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn pending(&self, now: Timestamp) -> Option<Timestamp> {
         let from = self.place.reached.min(now);
         match self.plan.delay() {
             None => self.next_after(from),
@@ -113,7 +131,7 @@ impl Cursor {
     }
 
     /// How long after `due` the job fires for it. It is always before the job's next time.
-    pub(super) fn jitter(&self, due: Timestamp) -> Duration {
+    pub(crate) fn jitter(&self, due: Timestamp) -> Duration {
         let mut most = self.plan.jitter;
         if most.is_zero() {
             return most;
@@ -127,7 +145,7 @@ impl Cursor {
     }
 
     /// Deals with `due`, which came from [`Self::pending`] and which `now` has reached.
-    pub(super) fn advance(&mut self, due: Timestamp, now: Timestamp) -> Outcome {
+    pub(crate) fn advance(&mut self, due: Timestamp, now: Timestamp) -> Outcome {
         if self.plan.delay().is_some() {
             return self.advance_delay(due, now);
         }
@@ -174,7 +192,7 @@ impl Cursor {
     }
 
     /// Starts a fixed delay, if `fire` is the one that it waits for.
-    pub(super) fn fire_ended(&mut self, fire: Timestamp, at: Timestamp) -> bool {
+    pub(crate) fn fire_ended(&mut self, fire: Timestamp, at: Timestamp) -> bool {
         let awaited = self.place.is_out && self.place.reached == fire;
         if awaited {
             (self.place.reached, self.place.is_out) = (at, false);

@@ -19,6 +19,8 @@ mod stamp;
 mod tests;
 mod timer;
 
+#[cfg(feature = "zookeeper")]
+pub(crate) use cursor::Cursor;
 pub(crate) use cursor::Place;
 pub(crate) use execution::{Action, Execution, ShardResult, State, Step};
 pub(crate) use gate::{Gate, Verdict};

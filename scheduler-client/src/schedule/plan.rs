@@ -30,6 +30,12 @@ impl Plan {
         self.recurrence.next_after(after)
     }
 
+    /// Logs the schedule as it was understood.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn announce(&self, job: &str, now: Timestamp) {
+        self.recurrence.announce(job, now, self.next_after(now));
+    }
+
     /// The job's fixed delay, if that is its schedule.
     pub(crate) fn delay(&self) -> Option<Duration> {
         match self.recurrence.rhythm {
