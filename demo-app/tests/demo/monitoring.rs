@@ -256,9 +256,13 @@ fn prometheus_has_data_for_every_query_of_the_dashboard_and_the_rules() {
 }
 
 #[test]
-fn the_manifest_configures_a_service_that_answers_its_probes_and_drains_in_time() {
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple(&read("kubernetes/embedded.yaml")).unwrap();
+fn the_manifests_configure_services_that_answer_their_probes_and_drain_in_time() {
+    check_manifest("kubernetes/embedded.yaml", "StatefulSet");
+    check_manifest("kubernetes/zookeeper.yaml", "Deployment");
+}
+
+fn check_manifest(file: &str, workload: &str) {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(&read(file)).unwrap();
     let of_kind = |kind| {
         documents
             .iter()
@@ -269,7 +273,7 @@ fn the_manifest_configures_a_service_that_answers_its_probes_and_drains_in_time(
         .as_str()
         .unwrap();
     let config = Config::from_toml(toml).unwrap();
-    let pod = &of_kind("StatefulSet")["spec"]["template"]["spec"];
+    let pod = &of_kind(workload)["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
 
     let grace = Duration::from_secs(pod["terminationGracePeriodSeconds"].as_u64().unwrap());
@@ -282,7 +286,14 @@ fn the_manifest_configures_a_service_that_answers_its_probes_and_drains_in_time(
     let mounts = container["volumeMounts"].as_array().unwrap();
     assert!(mounts.contains(&json!({ "name": "data", "mountPath": data_dir })));
 
-    let demo = Served::start(&toml.replace(data_dir, "data"));
+    // An ensemble that never answers must fail no probe.
+    let ensemble = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = format!("servers = ['{}']", ensemble.local_addr().unwrap());
+    let lines = toml.lines().map(|line| match line.starts_with("servers") {
+        true => silent.clone(),
+        false => line.replace(data_dir, "data"),
+    });
+    let demo = Served::start(&lines.collect::<Vec<_>>().join("\n"));
     for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
         let path = container[probe]["httpGet"]["path"].as_str().unwrap();
         eventually(|| (get(&demo.address, path, &[]).0 == 200).then_some(()));
