@@ -1,6 +1,7 @@
 //! Audits a directory with SHA-256, as a sharded job: once, or on a schedule with an admin port.
 
 mod audit;
+mod billing;
 mod checksum;
 mod once;
 mod serve;

@@ -9,7 +9,7 @@ use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
 
 use crate::audit::Audit;
-use crate::say;
+use crate::{billing, say};
 
 pub(crate) async fn run(config: Config, dir: PathBuf) -> anyhow::Result<()> {
     let console = tracing_subscriber::fmt::layer()
@@ -27,7 +27,8 @@ pub(crate) async fn run(config: Config, dir: PathBuf) -> anyhow::Result<()> {
         findings: None,
     };
     let backend = scheduler_client::from_config(&config)?;
-    let executor = audit.executor(&config)?.backend(backend).start().await?;
+    let builder = audit.executor(&config)?.pool(billing::mail_pool()?);
+    let executor = builder.backend(backend).start().await?;
     executor.handle_signals().await?;
 
     let advice = executor
@@ -59,7 +60,8 @@ fn advice(mut address: SocketAddr, config: &Config) -> String {
     }
     let api = format!("http://{address}/api/v1");
     format!(
-        r#"The admin port is http://{address}/ and here is what to try:
+        r#"The admin port is http://{address}/ and has the console. Trigger `import` there for an incident to deal with.
+From a shell, try:
 
   curl http://{address}/metrics
   {curl} {api}/jobs

@@ -42,7 +42,7 @@ pub(super) struct Access {
     pub(super) place: Place,
 }
 
-/// Guards `/metrics` and the probes, which need no token.
+/// Guards `/metrics`, the probes and the console's files, which need no token.
 pub(super) async fn open(
     State(access): State<Arc<Access>>,
     request: Request,
@@ -79,7 +79,7 @@ async fn respond(verdict: Result<(), Problem>, request: Request, next: Next) -> 
         Err(problem) => problem.into_response(),
     };
     let headers = response.headers_mut();
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    (headers.entry(header::CACHE_CONTROL)).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(
         header::X_CONTENT_TYPE_OPTIONS,
         HeaderValue::from_static("nosniff"),

@@ -1,4 +1,4 @@
-//! The admin port: metrics, probes, and an API to look at and steer pools, jobs and runs.
+//! The admin port: metrics, probes, and a console and an API to look at and steer pools, jobs and runs.
 //!
 //! An executor serves it on `admin.listen`. A service can also [mount](crate::Executor::admin_router) the
 //! routes in its own router, or take just the [`Metrics`].
@@ -7,6 +7,7 @@ mod access;
 mod alerts;
 mod audit;
 mod channels;
+mod console;
 mod cron;
 mod extract;
 mod history;
@@ -118,6 +119,7 @@ impl Admin {
             .route("/metrics", get(scrape))
             .route("/healthz", get(health))
             .route("/readyz", get(readiness))
+            .merge(console::routes())
             .method_not_allowed_fallback(wrong_method)
             .route_layer(from_fn_with_state(Arc::clone(&access), access::open));
         let (mut protected, routes) = api();

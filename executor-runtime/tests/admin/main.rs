@@ -3,6 +3,7 @@
 
 mod access;
 mod alerts;
+mod console;
 mod cron;
 mod errors;
 mod guest;
