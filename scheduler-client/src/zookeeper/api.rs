@@ -33,6 +33,7 @@ pub(super) fn routes(shared: Arc<Shared>) -> Router {
         .route("/cluster/jobs/{job}", get(job))
         .route("/cluster/runs", get(runs))
         .with_state(shared)
+        .merge(schedule::preview::routes())
 }
 
 #[derive(Serialize)]
@@ -70,7 +71,7 @@ struct MemberView {
 #[derive(Serialize)]
 struct Page<T> {
     items: Vec<T>,
-    next: Option<Name>,
+    next_cursor: Option<Name>,
 }
 
 #[derive(Serialize)]
@@ -229,8 +230,8 @@ async fn jobs(
         .take(limit)
         .map(|(name, tree)| job_view(&node, name, tree))
         .collect();
-    let next = trees.next().and(items.last()).map(|last| last.name.clone());
-    Ok(Json(Page { items, next }))
+    let next_cursor = trees.next().and(items.last()).map(|last| last.name.clone());
+    Ok(Json(Page { items, next_cursor }))
 }
 
 async fn job(
@@ -356,7 +357,10 @@ async fn runs(
     }
     items.extend(ended.into_iter().map(run_view));
     items.truncate(limit);
-    Ok(Json(Page { items, next: None }))
+    Ok(Json(Page {
+        items,
+        next_cursor: None,
+    }))
 }
 
 fn run_view((job, slot, record): (Name, Slot, RunRecord)) -> RunView {
