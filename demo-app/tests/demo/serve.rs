@@ -89,7 +89,9 @@ pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
 
 #[test]
 fn audits_on_a_schedule_until_ctrl_c() {
-    let mut demo = Served::start("jobs.audit = { every = '1s', shards = 1 }");
+    // On disk, the store would be among the files.
+    let config = "store.in_memory = true\njobs.audit = { every = '1s', shards = 1 }";
+    let mut demo = Served::start(config);
     assert_eq!(
         demo.first("runs?job=audit&status=succeeded")["message"],
         "1 files hashed"
