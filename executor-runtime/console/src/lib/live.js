@@ -89,7 +89,11 @@ async function load(get) {
     const [data] = await Promise.all([live.view?.load(get), summary]);
     return { data: data ?? null, error: undefined };
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ApiError)) {
+      // A fault of the console's own must not end the polling, and leave a page that only looks alive.
+      reportError(error);
+      return { error: new ApiError(500, String(error)), data: undefined };
+    }
     // Old data is better than none while the executor is away, but not once it has said no.
     return error.status === 0 ? { error } : { error, data: undefined };
   }

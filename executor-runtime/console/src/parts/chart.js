@@ -136,10 +136,10 @@ function alone(plot, series) {
   return [...values.keys()].filter((index) => has(index) && !has(index - 1) && !has(index + 1));
 }
 
-/** A line with no axes. @param {number[]} values @param {string} label */
+/** A line with no axes, of two values or more. @param {number[]} values @param {string} label */
 export function sparkline(values, label) {
   const most = Math.max(1, ...values);
-  const step = 100 / Math.max(1, values.length - 1);
+  const step = 100 / (values.length - 1);
   const line = values.map((value, index) => `${(index * step).toFixed(1)},${(23 - (21 * value) / most).toFixed(1)}`);
   return h(
     "svg.sparkline",

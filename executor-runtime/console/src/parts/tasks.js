@@ -2,7 +2,7 @@
 
 import { path, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { age } from "../lib/format.js";
+import { age, duration } from "../lib/format.js";
 import { t } from "../lib/i18n.js";
 import { session } from "../lib/live.js";
 import { to } from "../lib/router.js";
@@ -53,7 +53,7 @@ export const taskTable = (tasks, { namesPool = false } = {}) =>
     },
     namesPool && { title: t("Pool"), cell: (task) => poolLink(task.pool) },
     { title: t("State"), cell: (task) => stateBadge(stateOf(task)) },
-    { title: t("Age"), kind: "number", cell: (task) => age(task.age_seconds) },
+    { title: t("Age"), kind: "number", cell: (task) => (task.age_seconds < 1 ? duration : age)(task.age_seconds) },
     {
       title: t("Doing"),
       cell: (task) => [

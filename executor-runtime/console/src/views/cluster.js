@@ -136,7 +136,7 @@ function runTable(runs, { node }) {
   ]);
 }
 
-/** @param {[Cluster, {items: ClusterJob[], next_cursor?: string | null}, Page<ClusterRun> | null]} data */
+/** @param {[Cluster, Page<ClusterJob>, Page<ClusterRun> | null]} data */
 function zookeeper([cluster, jobs, runs]) {
   const about = facts([
     [t("Namespace"), h("code", cluster.namespace)],

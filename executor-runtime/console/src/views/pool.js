@@ -80,6 +80,10 @@ const VERDICTS = {
   unknown: t("Not measured yet"),
 };
 
+/** The form beside it has the same advice, and fresher. @param {Alert} alert */
+const withoutSizing = (alert) =>
+  alert.kind === "backlog" || alert.kind === "saturation" ? { ...alert, advice: null } : alert;
+
 function chosenWindow() {
   const { window = "" } = route().query;
   return Object.hasOwn(WINDOWS, window) ? window : "5m";
@@ -222,7 +226,7 @@ export function poolView(name) {
           "div.split",
           h(
             "div.stack",
-            alerts.items.length > 0 && card(t("Firing alerts"), alertList(alerts.items)),
+            alerts.items.length > 0 && card(t("Firing alerts"), alertList(alerts.items.map(withoutSizing))),
             isStuck ? [running(tasks.items), past] : [past, running(tasks.items)],
           ),
           h("div.stack", tuning(pool, editor), recentChanges(`pools.${name}`, audit.items)),

@@ -39,7 +39,11 @@ export const oldestOf = ({ stats }) =>
 function traffic({ history }) {
   if (!history) return nothing();
   const rates = throughput(history);
-  return h("span.row.tight", sparkline(rates, t("The last 5 minutes")), compact(rates.at(-1) ?? 0));
+  return h(
+    "span.row.tight",
+    sparkline(rates.length > 1 ? rates : [0, 0], t("The last 5 minutes")),
+    compact(rates.at(-1) ?? 0),
+  );
 }
 
 /** @param {Row[]} rows */
