@@ -83,6 +83,7 @@ async fn not_even_when_the_server_quotes_them() {
     service.executor.stop().await.unwrap();
     shown += &String::from_utf8_lossy(&std::fs::read(&log).unwrap());
     assert!(shown.contains("cannot deliver an alert") && shown.contains("[hidden]"));
-    let leaks: Vec<_> = shown.lines().filter(|line| line.contains("HUSH")).collect();
+    let is_leak = |line: &&str| line.contains("HUSH") || line.contains("sign=");
+    let leaks: Vec<_> = shown.lines().filter(is_leak).collect();
     assert!(leaks.is_empty(), "{leaks:#?}");
 }

@@ -38,6 +38,11 @@ impl Redactor {
 
     pub(super) fn clean(&self, answer: &str) -> String {
         let hide = |answer: String, text: &String| answer.replace(text, "[hidden]");
-        self.0.iter().fold(answer.to_owned(), hide)
+        let mut answer = self.0.iter().fold(answer.to_owned(), hide);
+        // DingTalk's signature ends the query. It is new for each request, and stands in for the secret for an hour.
+        if let Some(at) = answer.find("&sign=") {
+            answer.replace_range(at.., "&[hidden]");
+        }
+        answer
     }
 }
