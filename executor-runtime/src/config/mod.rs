@@ -51,6 +51,9 @@ pub use self::tuning::{Bounds, TuningConfig};
 pub use self::values::Secret;
 pub(crate) use self::values::parse_zone;
 
+/// The most jobs in a config, and the most in the code.
+pub(crate) const MAX_JOBS: usize = 250_000;
+
 /// A key of a section, and what is wrong with its value.
 pub(crate) type Fault = (&'static str, String);
 
@@ -198,6 +201,9 @@ impl Config {
         }
         if let Some(Err(message)) = self.zone.as_deref().map(parse_zone) {
             return Err(self.error_at(&["zone"], message));
+        }
+        if self.jobs.len() > MAX_JOBS {
+            return Err(self.error_at(&["jobs"], format_args!("at most {MAX_JOBS} are allowed")));
         }
         self.admin
             .check()

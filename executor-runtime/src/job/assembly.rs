@@ -40,6 +40,13 @@ impl Parts {
                  wrap one of them in a type of its own"
             )));
         }
+        if self.jobs.len() > crate::config::MAX_JOBS {
+            return Err(ConfigError::new(format_args!(
+                "the code registers {} jobs, and at most {} are allowed",
+                self.jobs.len(),
+                crate::config::MAX_JOBS
+            )));
+        }
         let catalog = Catalog {
             jobs: Default::default(),
             handlers: by_name(self.jobs)?,

@@ -10,6 +10,11 @@ use executor_runtime::job::JobSettings;
 
 use super::ScheduleError;
 
+/// The most jobs that follow one root, and the most names in their `after` lists. One record holds the
+/// state of them all.
+const MAX_FOLLOWERS: usize = 2_000;
+const MAX_LINKS: usize = 20_000;
+
 /// The jobs that have `after`, or are named in one.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
@@ -24,7 +29,7 @@ struct Node {
 }
 
 impl Graph {
-    /// Refuses unknown names, cycles, and a follower whose parents have different roots.
+    /// Refuses unknown names, cycles, a follower whose parents have different roots, and too many followers.
     pub(crate) fn new(jobs: &[&JobSettings]) -> Result<Self, ScheduleError> {
         let mut graph = Self::default();
         let mut names = None;
@@ -136,6 +141,7 @@ impl Graph {
 
     fn check_roots(&self, parents_first: &[&str]) -> Result<(), ScheduleError> {
         let mut roots = BTreeMap::<&str, &str>::new();
+        let mut sizes = BTreeMap::<&str, (usize, usize)>::new();
         for &job in parents_first {
             let followed = self.parents(job).filter(|_| !self.is_gated(job));
             let mut followed = followed.map(|parent| (parent, roots[parent]));
@@ -149,6 +155,17 @@ impl Graph {
                 return Err(fault(job, problem));
             }
             roots.insert(job, root);
+            if root != job {
+                let (followers, links) = sizes.entry(root).or_default();
+                (*followers, *links) = (*followers + 1, *links + self.nodes[job].parents.len());
+                if *followers > MAX_FOLLOWERS || *links > MAX_LINKS {
+                    let problem = format!(
+                        "at most {MAX_FOLLOWERS} jobs may follow `{root}`, with {MAX_LINKS} names in \
+                         their `after` lists; use shards for work that only differs in its input"
+                    );
+                    return Err(fault(job, problem));
+                }
+            }
         }
         Ok(())
     }
