@@ -52,3 +52,10 @@ fn half_fail(ctx: JobContext) -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+/// Panics, and so does its sub-task. Neither costs a worker.
+#[job_handler("panic")]
+fn panic(ctx: JobContext) -> anyhow::Result<()> {
+    ctx.spawn::<_, ()>("default", || panic!("the sub-task gives up"))?;
+    panic!("the handler gives up")
+}

@@ -160,11 +160,15 @@ async fn a_declared_handler_needs_no_registration() {
 #[tokio::test]
 async fn too_many_jobs_are_refused() {
     let names = || (0..250_001).map(|number| format!("job-{number}"));
-    let in_code = names().fold(builder(""), |builder, name| builder.job(Job::new(name, || ())));
+    let in_code = names().fold(builder(""), |builder, name| {
+        builder.job(Job::new(name, || ()))
+    });
     assert_refused(in_code, &["250001 jobs", "at most 250000"]).await;
 
     let mut config = Config::default();
-    config.jobs.extend(names().map(|name| (name, Default::default())));
+    config
+        .jobs
+        .extend(names().map(|name| (name, Default::default())));
     let error = config.validate().unwrap_err().to_string();
     assert_eq!(error, "jobs: at most 250000 are allowed");
 }

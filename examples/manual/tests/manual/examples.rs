@@ -52,7 +52,7 @@ impl Db {
         self.send(vec![0])
     }
 
-    fn unsent(&self, _shard: &Shard, _limit: usize) -> Result<Vec<u32>> {
+    fn unsent(&self, _shard: Shard, _limit: usize) -> Result<Vec<u32>> {
         self.unsettled(0, 1)
     }
 
@@ -177,7 +177,13 @@ mod backends {
     async fn the_backend_triggers() -> Result<()> {
         static RAN: Notify = Notify::const_new();
         let builder = Executor::builder(&config()).job(Job::new("settle", || RAN.notify_one()));
-        until(&RAN, async { Ok(builder.backend(Hourly).run_until(std::future::pending::<()>()).await?) }).await
+        until(&RAN, async {
+            Ok(builder
+                .backend(Hourly)
+                .run_until(std::future::pending::<()>())
+                .await?)
+        })
+        .await
     }
 
     #[tokio::test]
@@ -204,16 +210,19 @@ mod kinds {
 
     items!("job-kinds.dataflow");
 
+    /// Only a program that is missing is sure not to reach for a database.
+    struct Command;
+
+    impl Command {
+        fn new(program: &str) -> super::Command {
+            super::Command::new(format!("/missing/{program}"))
+        }
+    }
+
+    items!("job-kinds.from-code");
+
     #[test]
     fn a_command_that_fails_fails_its_handler() -> Result<()> {
-        // Only a program that is missing is sure to fail without reaching for a database.
-        struct Command;
-        impl Command {
-            fn new(_: &str) -> super::Command {
-                super::Command::new("/missing/pg_dump")
-            }
-        }
-        items!("job-kinds.from-code");
         let report = TestRun::new(export).run()?;
         assert!(report.result().is_err_and(|why| why.contains("pg_dump")));
         Ok(())
@@ -278,7 +287,10 @@ async fn a_channel_hears_of_a_refusal() -> Result<()> {
                     own.execute(|| ()).unwrap_err();
                 }
             };
-            full.task().timeout(DEADLINE).execute(refused_until_shutdown).unwrap();
+            full.task()
+                .timeout(DEADLINE)
+                .execute(refused_until_shutdown)
+                .unwrap();
             self::Executor::builder(config).pool(full)
         }
     }

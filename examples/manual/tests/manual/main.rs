@@ -54,7 +54,9 @@ fn every_rust_example_has_a_test() {
     let tests = include_str!("examples.rs");
     let blocks = pages::all().into_iter().flat_map(|page| page.blocks);
     let untested: Vec<_> = blocks
-        .filter(|block| block.language == "rust" && !tests.contains(&format!("!({:?})", block.name)))
+        .filter(|block| {
+            block.language == "rust" && !tests.contains(&format!("!({:?})", block.name))
+        })
         .map(|block| block.name)
         .collect();
     assert!(untested.is_empty(), "{untested:#?}");

@@ -56,7 +56,11 @@ pub(crate) fn read(path: PathBuf) -> Page {
                     name.push('+');
                 }
                 let (language, code) = (language.clone(), inner.clone());
-                page.blocks.push(Block { name, language, code });
+                page.blocks.push(Block {
+                    name,
+                    language,
+                    code,
+                });
             }
             _ => {}
         }
@@ -66,5 +70,10 @@ pub(crate) fn read(path: PathBuf) -> Page {
 
 fn anchor(heading: &str) -> String {
     let is_kept = |letter: &char| letter.is_alphanumeric() || "-_".contains(*letter);
-    heading.to_lowercase().replace(' ', "-").chars().filter(is_kept).collect()
+    heading
+        .to_lowercase()
+        .replace(' ', "-")
+        .chars()
+        .filter(is_kept)
+        .collect()
 }

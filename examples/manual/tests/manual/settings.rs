@@ -34,7 +34,11 @@ fn every_toml_example_loads() {
 }
 
 /// The keys that the schema gives each table, with a file that has the stranger in that table.
-fn tables(schema: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> Vec<(Vec<String>, Value)> {
+fn tables(
+    schema: &Value,
+    node: &Value,
+    wrap: &dyn Fn(Value) -> Value,
+) -> Vec<(Vec<String>, Value)> {
     if let Some(target) = node["$ref"].as_str() {
         return tables(schema, schema.pointer(&target[1..]).unwrap(), wrap);
     }
@@ -43,7 +47,9 @@ fn tables(schema: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> Vec<(V
         found.extend(tables(schema, choice, wrap));
     }
     if node["items"].is_object() {
-        found.extend(tables(schema, &node["items"], &|inner| wrap(json!([inner]))));
+        found.extend(tables(schema, &node["items"], &|inner| {
+            wrap(json!([inner]))
+        }));
     }
     let named = &node["additionalProperties"];
     if named.is_object() {
@@ -78,10 +84,22 @@ fn the_schema_has_the_keys_of_the_code_and_the_manual_names_each() {
         };
         let listed = error.split_once("expected one of").map_or("", |it| it.1);
         let of_code: BTreeSet<_> = listed.split('`').skip(1).step_by(2).collect();
-        assert_eq!(of_code, keys.iter().map(String::as_str).collect(), "{file}: {error}");
+        assert_eq!(
+            of_code,
+            keys.iter().map(String::as_str).collect(),
+            "{file}: {error}"
+        );
         for key in keys {
-            let spellings = [format!("{key}`"), format!("{key}]"), format!("{key} = "), format!("[{key}.")];
-            assert!(spellings.iter().any(|it| manual.contains(it)), "{key} in {file}");
+            let spellings = [
+                format!("{key}`"),
+                format!("{key}]"),
+                format!("{key} = "),
+                format!("[{key}."),
+            ];
+            assert!(
+                spellings.iter().any(|it| manual.contains(it)),
+                "{key} in {file}"
+            );
         }
     }
 }

@@ -154,13 +154,22 @@ proptest! {
 #[test]
 fn too_many_followers_or_links_are_refused() {
     let below = |count, parents: &str| -> String {
-        (0..count).map(|number| format!(" job{number}:{parents}")).collect()
+        (0..count)
+            .map(|number| format!(" job{number}:{parents}"))
+            .collect()
     };
     assert!(graph(&format!("root{}", below(2_000, "root"))).is_ok());
     let middle: Vec<_> = (0..20).map(|number| format!("m{number}")).collect();
-    let dense = format!("root {}:root{}", middle.join(":root "), below(1_000, &middle.join(",")));
+    let dense = format!(
+        "root {}:root{}",
+        middle.join(":root "),
+        below(1_000, &middle.join(","))
+    );
     for text in [format!("root{}", below(2_001, "root")), dense] {
         let error = graph(&text).unwrap_err();
-        assert!(error.contains("at most 2000 jobs may follow `root`"), "{error}");
+        assert!(
+            error.contains("at most 2000 jobs may follow `root`"),
+            "{error}"
+        );
     }
 }
