@@ -56,6 +56,8 @@ fn half_fail(ctx: JobContext) -> anyhow::Result<()> {
 /// Panics, and so does its sub-task. Neither costs a worker.
 #[job_handler("panic")]
 fn panic(ctx: JobContext) -> anyhow::Result<()> {
-    ctx.spawn::<_, ()>("default", || panic!("the sub-task gives up"))?;
+    ctx.spawn("default", || -> anyhow::Result<()> {
+        panic!("the sub-task gives up")
+    })?;
     panic!("the handler gives up")
 }

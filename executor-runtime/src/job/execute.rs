@@ -13,7 +13,7 @@ use super::{JobContext, current, subtask};
 use crate::interrupt::{self, Interrupted};
 use crate::pool::TaskId;
 
-/// The body of a run's task. Its `Err` is for the pool's own count and log.
+/// The body of a run's task. Its `Err` is for the pool's own count.
 pub(super) fn run_handler(run: &Arc<LiveRun>) -> Result<(), String> {
     if !run.begin() {
         return Ok(());

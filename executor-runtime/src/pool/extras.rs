@@ -109,6 +109,11 @@ impl Extras {
             .unwrap_or(&NONE)
     }
 
+    /// Whether the task is a run's own, and not one of its sub-tasks.
+    pub(super) fn is_handler(&self) -> bool {
+        self.run.is_some() && self.guaranteed
+    }
+
     /// How long the task may wait, given the pool's limit.
     #[inline]
     pub(super) fn queue_limit(&self, pools: u64) -> u64 {

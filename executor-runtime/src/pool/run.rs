@@ -268,7 +268,13 @@ impl Shared {
         after: Option<&AfterTask>,
     ) {
         let interrupted = signal.reason();
-        if interrupted.is_some() || output.error.is_some() {
+        // A run's outcome is logged by its dispatcher.
+        let is_a_handler = || {
+            ticket
+                .and_then(|ticket| ticket.extras())
+                .is_some_and(Extras::is_handler)
+        };
+        if (interrupted.is_some() || output.error.is_some()) && !is_a_handler() {
             self.log_failure(meta, interrupted, output);
         }
         if output.value.is_some()

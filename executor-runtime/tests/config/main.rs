@@ -4,6 +4,7 @@
 mod environment;
 mod errors;
 mod files;
+mod fuzz;
 mod java;
 
 use executor_runtime::Config;

@@ -102,7 +102,7 @@ async fn a_run_that_does_not_succeed_says_why() {
     for (job, status, message) in [
         ("exits", RunStatus::Failed, "exited with code 3: no space"),
         ("killed", RunStatus::Failed, "ended by signal 9"),
-        ("missing", RunStatus::Failed, "cannot run `./nothing.sh`"),
+        ("missing", RunStatus::Failed, "nothing.sh`: No such file"),
         ("astray", RunStatus::Failed, "there is no directory"),
         ("slow", RunStatus::TimedOut, "timed out after 100ms"),
     ] {

@@ -153,7 +153,8 @@ async fn a_run_is_ordered_for_later() -> Result<()> {
     let builder = Executor::builder(&config()).job(Job::new("remind", || ()));
     let executor = builder.start().await?;
     statements!("scheduling.once");
-    assert!(executor.dispatcher().is_busy("remind"));
+    let runs = executor.dispatcher().runs(&Default::default()).items;
+    assert_eq!(runs[0].status, RunStatus::Queued);
     Ok(executor.stop().await?)
 }
 

@@ -23,14 +23,20 @@ fn refusal(mut config: Config) -> Option<String> {
 #[test]
 fn every_toml_example_loads() {
     let blocks = pages::all().into_iter().flat_map(|page| page.blocks);
-    let mut loaded = 0;
+    let directory = tempfile::tempdir().unwrap();
+    let (file, mut refused) = (directory.path().join("executor.toml"), Vec::new());
     for block in blocks.filter(|it| it.language == "toml" && !it.code.contains("[dependencies]")) {
-        let config = Config::from_toml(&block.code);
-        let config = config.unwrap_or_else(|error| panic!("{}: {error}", block.name));
-        assert_eq!(refusal(config), None, "{}", block.name);
-        loaded += 1;
+        std::fs::write(&file, &block.code).unwrap();
+        // Comments name the variables that hold the secrets.
+        let words = block.code.split_whitespace();
+        let variables = words
+            .filter(|word| word.starts_with("EXECUTOR_"))
+            .map(|name| (name, "https://example.com/secret"));
+        let refusal = Config::load_with_env(&file, variables)
+            .map_or_else(|error| Some(error.to_string()), refusal);
+        refused.extend(refusal.map(|why| format!("{}: {why}", block.name)));
     }
-    assert!(loaded > 0);
+    assert!(file.exists() && refused.is_empty(), "{refused:#?}");
 }
 
 /// The keys that the schema gives each table, with a file that has the stranger in that table.

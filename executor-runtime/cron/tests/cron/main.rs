@@ -3,6 +3,7 @@
 mod clock_changes;
 mod dates;
 mod dialects;
+mod fuzz;
 mod model;
 mod quartz;
 

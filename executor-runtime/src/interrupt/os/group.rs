@@ -55,7 +55,7 @@ impl<Tag: Copy> Group<Tag> {
         check()?;
         let mut leader = command.process_group(0).spawn().map_err(|error| {
             let program = command.get_program().display();
-            io::Error::new(error.kind(), format!("cannot run {program}: {error}"))
+            io::Error::new(error.kind(), format!("cannot run `{program}`: {error}"))
         })?;
         drop(leader.stdin.take());
         let outputs = [

@@ -136,18 +136,19 @@ impl Command {
 
     /// The system says "No such file or directory" of the program and its directory alike.
     fn explain(&self, error: &io::Error) -> String {
-        if interrupt::check().is_err() {
-            return error.to_string();
-        }
         let missing = self.cwd.as_deref().filter(|path| !Path::is_dir(path));
-        let cause = match (missing, error.kind()) {
-            (Some(path), _) => format!("there is no directory {}", path.display()),
+        match (missing, error.kind()) {
+            _ if interrupt::check().is_err() => error.to_string(),
+            (Some(path), _) => format!(
+                "cannot run `{}`: there is no directory {}",
+                self.program.display(),
+                path.display()
+            ),
             (_, io::ErrorKind::ArgumentListTooLong) => format!(
                 "{error}; Linux allows an argument or a variable, such as {PREFIX}PARAMS, 128 KiB"
             ),
             _ => error.to_string(),
-        };
-        format!("cannot run `{}`: {cause}", self.program.display())
+        }
     }
 }
 
