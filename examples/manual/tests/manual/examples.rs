@@ -153,7 +153,7 @@ async fn a_run_is_ordered_for_later() -> Result<()> {
     let builder = Executor::builder(&config()).job(Job::new("remind", || ()));
     let executor = builder.start().await?;
     statements!("scheduling.once");
-    let runs = executor.dispatcher().runs(&Default::default()).items;
+    let runs = executor.dispatcher().runs(&Default::default()).runs;
     assert_eq!(runs[0].status, RunStatus::Queued);
     Ok(executor.stop().await?)
 }
