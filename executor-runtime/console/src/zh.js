@@ -62,8 +62,6 @@ export default {
   Cancelled: "已取消",
   Cause: "起因",
   Change: "变更",
-  "Change when this job fires there. Its other settings are kept here.":
-    "请在那里修改触发时间。其余设置保存在本执行器。",
   Changed: "已修改",
   "Changes to pools, jobs and alert rules are recorded here.": "线程池、作业和告警规则的变更会记录在这里。",
   Channel: "渠道",
@@ -344,6 +342,7 @@ export default {
   "Shard parameters": "分片参数",
   "Shard {index}": "分片 {index}",
   "Shard {index} of {total}": "分片 {index}（共 {total} 片）",
+  "Shard {indices}|Shards {indices}": "分片 {indices}",
   Shards: "分片",
   "Shards and attempts": "分片与尝试",
   "Share of threads busy": "繁忙线程比例",
@@ -364,6 +363,8 @@ export default {
   Skipped: "已跳过",
   "Skipped fires": "跳过的触发次数",
   Sleeping: "休眠中",
+  "So are its shards and retries. What a trigger from there brings takes the place of the settings here.":
+    "分片和重试也在那里设置。调度中心随触发下发的值优先于这里的设置。",
   Source: "来源",
   "Stack size": "栈大小",
   Started: "开始时间",

@@ -36,6 +36,9 @@ async fn routes_work_under_a_prefix_and_need_the_token() {
 
     assert_eq!(client.send("GET /", &[], "").await.body, "home");
     assert_eq!(client.status("GET /a/ops/metrics", &[]).await, 200);
+    for console in ["GET /a/ops", "GET /a/ops/console/0/src/main.js"] {
+        assert_eq!(client.status(console, &[]).await, 200, "{console}");
+    }
     assert_eq!(
         client.status("GET /a/ops/api/v1/pools/default", &[]).await,
         401

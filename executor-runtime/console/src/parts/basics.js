@@ -77,12 +77,16 @@ export const linkButton = (text, href) => h("a.button", { href }, text);
 export const tile = (label, value, { note, tone, href } = {}) =>
   h(href ? "a.tile" : "div.tile", { href, class: tone }, h("span", label), h("strong", value), h("small", note));
 
-/** @param {([string, Child] | false)[]} pairs */
-export const facts = (pairs) =>
+/** @param {([string, Child] | false)[]} pairs @param {string} [look] */
+export const facts = (pairs, look) =>
   h(
     "dl.facts",
+    { class: look },
     pairs.map((pair) => pair && h("div", { key: pair[0] }, h("dt", pair[0]), h("dd", pair[1]))),
   );
+
+/** A card with a line of facts. @param {Parameters<typeof facts>[0]} pairs */
+export const factsCard = (pairs) => plainCard(facts(pairs, "padded"));
 
 /** @param {Progress} progress @param {string} label @param {Tone} [tone] */
 export function meter({ done, total }, label, tone = "busy") {

@@ -12,7 +12,7 @@ import {
   card,
   chip,
   empty,
-  facts,
+  factsCard,
   jobLink,
   nothing,
   notice,
@@ -23,12 +23,14 @@ import {
   table,
   when,
 } from "../parts/basics.js";
+import { COLOURS } from "../parts/chart.js";
 
 /** @import {Child} from "../lib/dom.js" */
 /** @import {Cluster, ClusterJob, ClusterRun, Member, Page, XxlStatus} from "../types.js" */
 
 const JOBS_SHOWN = 50;
 const RUNS_SHOWN = 20;
+const MEMBER_COLOURS = [COLOURS.blue, COLOURS.amber, COLOURS.violet, COLOURS.teal, COLOURS.pink, COLOURS.brown];
 
 /** Another node wrote the address, so only a web address becomes a link. @param {string | null} adminUrl @param {string} view @param {Child} text */
 const consoleLink = (adminUrl, view, text) =>
@@ -41,20 +43,30 @@ function ranges(sorted) {
   return starts.map((start, index) => (start === ends[index] ? start : `${start}–${ends[index]}`)).join(", ");
 }
 
+/** Ids differ in a digit or two, so a member goes by its address and a colour. @param {Cluster} cluster @param {string} id */
+function memberName({ members }, id) {
+  const index = members.findIndex((member) => member.id === id);
+  const address = members[index]?.admin_url?.replace(/^\w+:\/\/|\/$/g, "");
+  const style = { "--mark": index < 0 ? COLOURS.grey : MEMBER_COLOURS[index % MEMBER_COLOURS.length] };
+  return h("span.member", { title: id, style }, address ?? id);
+}
+
 /** @param {Cluster} cluster */
-const memberTable = ({ members, node }) =>
-  table(members, (member) => ({ key: member.id }), [
+const memberTable = (cluster) =>
+  table(cluster.members, (member) => ({ key: member.id }), [
     {
       title: t("Member"),
       kind: "head",
-      cell: (/** @type {Member} */ member) =>
+      cell: (/** @type {Member} */ member) => [
         h(
           "span.row",
-          consoleLink(member.id === node ? null : member.admin_url, "#/", h("code", member.id)),
-          member.id === node && badge("busy", t("This node")),
+          consoleLink(member.id === cluster.node ? null : member.admin_url, "#/", memberName(cluster, member.id)),
+          member.id === cluster.node && chip(t("This node")),
           member.java && chip("Java"),
           member.reserved && chip(t("Reserved")),
         ),
+        member.admin_url && h("code.below", member.id),
+      ],
     },
     { title: t("Labels"), cell: ({ labels }) => (labels.length > 0 ? h("span.row", labels.map(chip)) : nothing()) },
     { title: t("Jobs"), kind: "number", cell: (member) => count(member.jobs) },
@@ -63,8 +75,8 @@ const memberTable = ({ members, node }) =>
     { title: t("Load"), kind: "number", cell: ({ load }) => (load === null ? nothing() : count(load)) },
   ]);
 
-/** @param {ClusterJob} job */
-function owners({ shards }) {
+/** @param {ClusterJob} job @param {Cluster} cluster */
+function owners({ shards }, cluster) {
   const owned = Map.groupBy(
     shards.toSorted((a, b) => a.index - b.index),
     (shard) => (shard.disabled ? t("Disabled") : (shard.owner ?? t("No owner"))),
@@ -75,8 +87,8 @@ function owners({ shards }) {
     return h(
       "li.row",
       { key: owner },
-      chip(indices),
-      h("code", owner),
+      memberName(cluster, owner),
+      chip(t("Shard {indices}|Shards {indices}", { indices, count: shards.length })),
       running > 0 && badge("busy", t("{count} running", { count: running })),
     );
   };
@@ -99,19 +111,19 @@ const jobState = (job) => [
     ),
 ];
 
-/** @param {ClusterJob[]} jobs */
-const ownerTable = (jobs) =>
+/** @param {ClusterJob[]} jobs @param {Cluster} cluster */
+const ownerTable = (jobs, cluster) =>
   table(jobs, (job) => ({ key: job.name }), [
     { title: t("Job"), kind: "head", cell: (job) => [jobLink(job.name), jobState(job)] },
-    { title: t("Leader"), cell: ({ leader }) => (leader ? h("code", leader) : badge("warn", t("None"))) },
-    { title: t("Shard owners"), kind: "wide", cell: owners },
+    { title: t("Leader"), cell: ({ leader }) => (leader ? memberName(cluster, leader) : badge("warn", t("None"))) },
+    { title: t("Shard owners"), cell: (job) => owners(job, cluster) },
   ]);
 
 /** @param {ClusterRun[]} runs @param {Cluster} cluster */
-function runTable(runs, { node }) {
+function runTable(runs, cluster) {
   const log = (/** @type {ClusterRun} */ run) => {
     if (run.id === null) return null;
-    if (run.node === node) return h("a", { href: to.run(run.id) }, t("Log"));
+    if (run.node === cluster.node) return h("a", { href: to.run(run.id) }, t("Log"));
     return run.admin_url && consoleLink(run.admin_url, to.run(run.id), t("Log"));
   };
   return table(runs, (run) => ({ key: `${run.job} ${run.fire_time} ${run.shard_index}` }), [
@@ -126,7 +138,7 @@ function runTable(runs, { node }) {
     },
     { title: t("Status"), cell: (run) => stateBadge(run.status) },
     { title: t("Fire time"), cell: (run) => when(run.fire_time) },
-    { title: t("Member"), cell: (run) => h("code", run.node) },
+    { title: t("Member"), cell: (run) => memberName(cluster, run.node) },
     {
       title: t("Result"),
       kind: "wide",
@@ -138,17 +150,19 @@ function runTable(runs, { node }) {
 
 /** @param {[Cluster, Page<ClusterJob>, Page<ClusterRun> | null]} data */
 function zookeeper([cluster, jobs, runs]) {
-  const about = facts([
+  const about = factsCard([
     [t("Namespace"), h("code", cluster.namespace)],
     [t("This node"), cluster.node ? h("code", cluster.node) : nothing()],
     [t("Session time-out"), duration(cluster.session_timeout_seconds)],
   ]);
   return [
-    plainCard(h("div.padded", about)),
+    about,
     card(t("Members"), cluster.members.length > 0 ? memberTable(cluster) : empty(t("No member is known"))),
     card(
       t("Leaders and shards"),
-      jobs.items.length > 0 ? [ownerTable(jobs.items), pager(jobs.next_cursor)] : empty(t("There are no jobs yet")),
+      jobs.items.length > 0
+        ? [ownerTable(jobs.items, cluster), pager(jobs.next_cursor)]
+        : empty(t("There are no jobs yet")),
     ),
     runs &&
       card(
@@ -161,7 +175,7 @@ function zookeeper([cluster, jobs, runs]) {
 /** @param {XxlStatus} status */
 function xxlJob(status) {
   const refusal = status.last_refused_request;
-  const about = facts([
+  const about = factsCard([
     [t("App name"), h("code", status.app_name)],
     [t("Registered address"), status.address ? h("code", status.address) : nothing()],
     [t("Results to report"), count(status.unreported_results)],
@@ -190,7 +204,7 @@ function xxlJob(status) {
         " · ",
         ago(refusal.at),
       ]),
-    plainCard(h("div.padded", about)),
+    about,
     card(t("Admins"), admins),
     card(t("Triggers waiting their turn"), status.queues.length > 0 ? queues : empty(t("No trigger is waiting"))),
   ];
@@ -199,7 +213,7 @@ function xxlJob(status) {
 /** @param {unknown} details */
 function alone(details) {
   const { instance, version, backend } = session();
-  const about = facts([
+  const about = factsCard([
     [t("This node"), h("code", instance)],
     [t("Version"), version],
     [t("Jobs"), count(overview().jobs)],
@@ -208,7 +222,7 @@ function alone(details) {
     "Each copy of the service runs every job. To share shards among copies, use the zookeeper or xxl-job backend.",
   );
   return [
-    plainCard(h("div.padded", about)),
+    about,
     backend === "embedded" && plainCard(empty(t("This executor works alone"), hint)),
     !!details && card(t("Details"), h("pre.padded.text", JSON.stringify(details, null, 2))),
   ];

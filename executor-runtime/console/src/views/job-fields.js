@@ -1,6 +1,7 @@
 // A job's settings, as its page shows them and its form edits them.
 
 import { t } from "../lib/i18n.js";
+import { session } from "../lib/live.js";
 import { commaList, orNull } from "../parts/editor.js";
 
 /** @import {Field} from "../parts/editor.js" */
@@ -71,3 +72,17 @@ export const RARE = [
     read: (text) => (text.trim() ? text.trimEnd().split("\n") : []),
   },
 ];
+
+const WITH_THE_SCHEDULE = [
+  "shards",
+  "shard_params",
+  "retries",
+  "retry_backoff",
+  "retry_max_backoff",
+  "retry_jitter",
+  "interrupted",
+];
+
+/** Whoever owns the schedules also deals out the shards and tries them again. @param {Field[]} fields */
+export const ours = (fields) =>
+  fields.filter(({ key }) => !(session().schedule_owner && WITH_THE_SCHEDULE.includes(key)));

@@ -2,14 +2,14 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { fullTime, relative } from "../lib/format.js";
+import { fullTime, now, relative } from "../lib/format.js";
 import { t } from "../lib/i18n.js";
 import { defineView, lookup, session } from "../lib/live.js";
 import { go, to } from "../lib/router.js";
 import { card, empty, notice, pageHead, plainCard } from "../parts/basics.js";
 import { field, select } from "../parts/controls.js";
 import { Editor } from "../parts/editor.js";
-import { AFTER, DATES, POOL, RARE, RUNNING, SCHEDULES, TIMING, ZONE } from "./job-fields.js";
+import { AFTER, DATES, POOL, RARE, RUNNING, SCHEDULES, TIMING, ZONE, ours } from "./job-fields.js";
 import { ownedElsewhere } from "./job.js";
 
 /** @import {Field} from "../parts/editor.js" */
@@ -21,9 +21,11 @@ const NAME = { key: "name", label: t("Name") };
 const HANDLER = { key: "handler", label: t("Handler"), hint: t("The job starts from this function's settings.") };
 /** The backends that preview a whole schedule. Under any other, only a cron expression can be. */
 const PLANNERS = ["embedded", "zookeeper"];
+/** It is then asked for again, as its first times may have passed. */
+const PREVIEW_LASTS_MS = 10_000;
 
-/** @param {Record<string, string>} schedule @returns {Promise<{items: string[], warnings?: string[]}>} */
-async function askForTimes(schedule) {
+/** @param {{schedule: Record<string, string>, round: number}} question @returns {Promise<{items: string[], warnings?: string[]}>} */
+async function askForTimes({ schedule }) {
   const whole = PLANNERS.includes(session().backend) ? await get("schedule", schedule) : {};
   const cron = schedule.cron ? await get("cron", { expr: schedule.cron, zone: schedule.zone }) : {};
   return { items: [], ...cron, ...whole };
@@ -59,7 +61,9 @@ export function jobFormView(name) {
     const chosen = kind();
     const isKnown = chosen && chosen.key !== "delay" && editor.text(chosen).trim();
     const asked = isKnown ? [chosen, ZONE, ...DATES].map((field) => [field.key, editor.text(field).trim()]) : null;
-    const { answer, error, isPending } = nextTimes(asked && Object.fromEntries(asked));
+    const { answer, error, isPending } = nextTimes(
+      asked && { schedule: Object.fromEntries(asked), round: Math.floor(now() / PREVIEW_LASTS_MS) },
+    );
     if (chosen?.key === "delay") return h("p.muted", t("Each time is counted from the end of the fire before."));
     if (error) return notice("bad", error.message);
     if (!answer) return h("p.muted", isPending ? t("Checking…") : t("The times appear here as you type a schedule."));
@@ -103,8 +107,8 @@ export function jobFormView(name) {
             creates && section(t("Job"), editor.fields([NAME, { ...HANDLER, choices: names(handlers) }])),
             owner ? ownedElsewhere(owner) : section(t("Schedule"), schedule()),
             section(t("How it runs"), [
-              editor.fields([{ ...POOL, choices: names(pools) }, ...RUNNING]),
-              h("details", h("summary", t("More settings")), editor.fields(RARE)),
+              editor.fields([{ ...POOL, choices: names(pools) }, ...ours(RUNNING)]),
+              h("details", h("summary", t("More settings")), editor.fields(ours(RARE))),
             ]),
           ),
           h("div.stack.sticky", !owner && section(t("Next fires"), times()), section(t("Review"), editor.review())),

@@ -27,7 +27,7 @@ import { values } from "../parts/editor.js";
 import { fireTable } from "../parts/fires.js";
 import { historyOf, jobActions, resultOf, scheduleOf } from "../parts/jobs.js";
 import { openDialog } from "../parts/overlays.js";
-import { DATES, RARE, RUNNING, SCHEDULES, TIMING, ZONE } from "./job-fields.js";
+import { DATES, RARE, RUNNING, SCHEDULES, TIMING, ZONE, ours } from "./job-fields.js";
 
 /** @import {Alert, AuditEntry, Job, Page, Run} from "../types.js" */
 
@@ -39,7 +39,7 @@ export const ownedElsewhere = (owner) =>
   notice(
     "info",
     t("The schedule is set in {owner}", { owner: ownerName(owner) }),
-    t("Change when this job fires there. Its other settings are kept here."),
+    t("So are its shards and retries. What a trigger from there brings takes the place of the settings here."),
   );
 
 /** @param {Job} job */
@@ -74,7 +74,7 @@ function settings(job) {
         [t("Pool"), poolLink(job.pool)],
         after.length > 0 && [t("After these jobs"), h("span.row", after.map(jobLink))],
       ]),
-      values([...timing, ...RUNNING, ...RARE].filter(isSet), job),
+      values(ours([...timing, ...RUNNING, ...RARE]).filter(isSet), job),
     ),
     [after.length > 0 && [graph, "·"], rules],
   );

@@ -6,18 +6,7 @@ import { t } from "../lib/i18n.js";
 import { defineView, session } from "../lib/live.js";
 import { to } from "../lib/router.js";
 import { cause, hasEnded, runStatus, toneOf } from "../lib/words.js";
-import {
-  card,
-  facts,
-  linkButton,
-  meter,
-  notice,
-  pageHead,
-  plainCard,
-  stateBadge,
-  table,
-  when,
-} from "../parts/basics.js";
+import { card, factsCard, linkButton, meter, notice, pageHead, stateBadge, table, when } from "../parts/basics.js";
 import { action } from "../parts/controls.js";
 import { attemptOf, durationOf, outcomeOf, runActions, shardOf } from "../parts/fires.js";
 import { Log } from "../parts/log.js";
@@ -64,7 +53,7 @@ function abandonment({ id, abandoned }) {
 
 /** @param {Run} run */
 const particulars = (run) =>
-  facts([
+  factsCard([
     [t("Fire time"), when(run.fire_time)],
     [t("Cause"), cause(run.cause)],
     run.not_before ? [t("Not before"), when(run.not_before)] : [t("Accepted"), when(run.queued_at)],
@@ -115,7 +104,7 @@ export function runView(id) {
           ],
         }),
         h("div.stack.results", result(run), abandonment(run)),
-        plainCard(h("div.padded", particulars(run))),
+        particulars(run),
         log.draw(),
         fire.items.length > 1 && card(t("Shards and attempts"), siblings(fire.items, run)),
       ];
