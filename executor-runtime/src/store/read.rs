@@ -98,7 +98,16 @@ impl Inner {
         let mut found = BTreeMap::new();
         let state = self.current();
         for layer in state.layers().filter(|_| low < high) {
-            for (key, value) in layer.pairs.range(Slice::from(low)..Slice::from(high)) {
+            let mut range = layer.pairs.range(Slice::from(low)..Slice::from(high));
+            // A newer layer may hide as many as it has given.
+            let mut wanted = limit.saturating_add(found.len());
+            while wanted > 0
+                && let Some((key, value)) = match order {
+                    Order::Ascending => range.next(),
+                    Order::Descending => range.next_back(),
+                }
+            {
+                wanted -= usize::from(value.is_some());
                 found.entry(key.clone()).or_insert_with(|| value.clone());
             }
         }
@@ -173,15 +182,9 @@ impl Inner {
     fn add_stored(&self, filter: &Filter, newest: &mut Newest) -> Result<(), StoreError> {
         let Range { start, end } = filter.ids;
         let scan = |low: &[u8], high: &[u8]| self.tables.scan(low, high, Order::Descending);
-        let of_job = |job, status| {
-            scan(
-                &keys::by_job(job, status, start),
-                &keys::by_job(job, status, end),
-            )
-        };
         let scans: Vec<Scan<'_>> = match (filter.job, filter.status) {
-            (Some(job), Some(status)) => vec![of_job(job, status)],
-            (Some(job), None) => RunStatus::ALL.map(|status| of_job(job, status)).into(),
+            (Some(job), Some(status)) => self.scans_of_job(job, &[status], start..end)?,
+            (Some(job), None) => self.scans_of_job(job, &RunStatus::ALL, start..end)?,
             (None, Some(status)) => {
                 vec![scan(
                     &keys::by_status(status, start),
@@ -223,6 +226,40 @@ impl Inner {
             advance(&mut heads, at, scan)?;
         }
         Ok(())
+    }
+
+    /// A scan, newest first, for each of these consecutive statuses that the job has runs of. Most jobs have
+    /// few, so each seek goes to the next status that is there.
+    fn scans_of_job(
+        &self,
+        job: JobHash,
+        mut statuses: &[RunStatus],
+        Range { start, end }: Range<RunId>,
+    ) -> Result<Vec<Scan<'_>>, StoreError> {
+        let mut scans = Vec::<Scan<'_>>::new();
+        while let (Some(&lowest), Some(&highest)) = (statuses.first(), statuses.last()) {
+            let (low, high) = (
+                keys::by_job(job, lowest, start),
+                keys::by_job(job, highest, end),
+            );
+            let mut scan = self.tables.scan(&low, &high, Order::Descending);
+            let Some(first) = scan.next().transpose()? else {
+                break;
+            };
+            let reached =
+                statuses.partition_point(|&it| keys::by_job(job, it, 0)[..] <= first.0[..]);
+            statuses = &statuses[..reached];
+            if keys::trailing(&first.0) < end
+                && let Some(&status) = statuses.split_off_last()
+            {
+                let low = keys::by_job(job, status, start);
+                let is_within = move |entry: &Result<Pair, _>| !matches!(entry, Ok((key, _)) if key[..] < low[..]);
+                scans.push(Box::new(
+                    [Ok(first)].into_iter().chain(scan).take_while(is_within),
+                ));
+            }
+        }
+        Ok(scans)
     }
 
     /// Up to `limit` unreported runs past `place`, which it moves on.

@@ -112,7 +112,17 @@ impl Records {
 
     /// Every record whose key starts with `prefix`, in the order of the keys' bytes.
     pub fn scan<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>, StoreError> {
-        self.read(prefix, None, Order::Ascending, usize::MAX)
+        self.scan_on(prefix, None, usize::MAX)
+    }
+
+    /// Up to `limit` records whose keys start with `prefix` and sort after `after`, the first first.
+    pub fn scan_on<T: DeserializeOwned>(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, T)>, StoreError> {
+        self.read(prefix, after, Order::Ascending, limit)
     }
 
     /// Up to `limit` records whose keys start with `prefix` and sort before `before`, the last first.
@@ -128,17 +138,19 @@ impl Records {
     fn read<T: DeserializeOwned>(
         &self,
         prefix: &str,
-        before: Option<&str>,
+        past: Option<&str>,
         order: Order,
         limit: usize,
     ) -> Result<Vec<(String, T)>, StoreError> {
-        let low = self.key(prefix)?;
+        let mut low = self.key(prefix)?;
+        let start = low.len() - prefix.len();
         // No UTF-8 has this byte.
         let mut high = [&low[..], &[0xff]].concat();
-        if let Some(before) = before {
-            high = high.min(self.key(before)?);
+        match (past.map(|key| self.key(key)).transpose()?, order) {
+            (Some(key), Order::Ascending) => low = low.max([key, vec![0]].concat()),
+            (Some(key), Order::Descending) => high = high.min(key),
+            (None, _) => {}
         }
-        let start = low.len() - prefix.len();
         (self.store.scan((&low, &high), order, limit)?.into_iter())
             .map(|(key, json)| {
                 let key = String::from_utf8_lossy(&key[start..]).into_owned();

@@ -286,6 +286,10 @@ fn records_are_scanned_across_layers_and_tables() {
         text(records.scan_back("x/", Some("x/2"), 9)),
         r#"[("x/1", "old")]"#
     );
+    assert_eq!(
+        text(records.scan_on("", Some("x/2"), 2)),
+        r#"[("x/3", "old"), ("y", "old")]"#
+    );
     assert!(matches!(
         records.get::<u8>("y"),
         Err(StoreError::Record { .. })
