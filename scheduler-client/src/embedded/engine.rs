@@ -14,10 +14,12 @@ use super::executions::Executions;
 use super::gates::Gates;
 use super::ledger::{Ledger, awaits_store, patiently};
 use super::{Shared, system_time, trigger};
-use crate::schedule::{Clock, Due, Graph, Place, Planner, Timer};
+use crate::schedule::{Clock, Due, Graph, Place, Planner, ScheduleError, Timer};
 
 /// So many jobs or results are dealt with between two turns for the admin port.
 pub(super) const BATCH: usize = 128;
+/// To read the places of very many jobs at once would take more memory than the timer does.
+const PLACES_PER_READ: usize = 1_024;
 
 /// An error is one that waiting does not cure, such as a record that cannot be read. It stops the executor.
 pub(super) type Handled = Result<(), BackendError>;
@@ -69,19 +71,29 @@ impl Engine {
     }
 
     async fn load(&mut self) -> Handled {
-        let places = patiently(|| self.places.scan::<Place>("")).await?;
-        let mut places: Vec<_> = (places.into_iter().map(|(job, at)| (job, Some(at)))).collect();
-        let mut planner = Planner::default();
-        for JobInfo { settings, .. } in self.dispatcher.each_job().filter(|job| !job.paused) {
-            if let Some(plan) = planner.plan(&settings)? {
-                let found = places.binary_search_by(|(job, _)| job.cmp(&settings.name));
-                let place = found.ok().and_then(|index| places[index].1.take());
-                self.timer.add(&settings.name, plan, place);
+        let mut jobs = self.dispatcher.each_job().peekable();
+        let (mut planner, mut writes, mut last) =
+            (Planner::default(), Writes::new(), None::<String>);
+        // Jobs and places are both in the order of their names.
+        loop {
+            let page =
+                patiently(|| self.places.scan_on("", last.as_deref(), PLACES_PER_READ)).await?;
+            if page.is_empty() {
+                break;
+            }
+            for (name, place) in page {
+                while let Some(new) = jobs.next_if(|job| job.settings.name < name) {
+                    self.schedule(&mut planner, Some(new), None)?;
+                }
+                let job = jobs.next_if(|job| job.settings.name == name);
+                if !self.schedule(&mut planner, job, Some(place))? {
+                    writes.delete(&self.places, &name);
+                }
+                last = Some(name);
             }
         }
-        let mut writes = Writes::new();
-        for (job, _) in places.into_iter().filter(|(_, unused)| unused.is_some()) {
-            writes.delete(&self.places, &job);
+        for new in jobs {
+            self.schedule(&mut planner, Some(new), None)?;
         }
         self.ledger.write(&writes).await?;
         self.gates.load().await?;
@@ -102,31 +114,35 @@ impl Engine {
         Ok(())
     }
 
-    /// A job that is paused keeps no place, so it has missed nothing when it is resumed.
+    /// Gives `job` to the timer, if it is to fire. One that is paused keeps no place, so it has missed nothing
+    /// when it is resumed.
+    fn schedule(
+        &mut self,
+        planner: &mut Planner,
+        job: Option<JobInfo>,
+        place: Option<Place>,
+    ) -> Result<bool, ScheduleError> {
+        let Some(JobInfo { settings, .. }) = job.filter(|job| !job.paused) else {
+            return Ok(false);
+        };
+        let plan = planner.plan(&settings)?;
+        Ok(plan
+            .map(|plan| self.timer.add(&settings.name, plan, place))
+            .is_some())
+    }
+
     async fn reschedule(&mut self, name: &str, place: Option<Place>) -> Handled {
-        let job = self.dispatcher.job(name).ok().filter(|job| !job.paused);
-        let plan = job.map(|job| Planner::default().plan(&job.settings));
-        match plan.transpose()?.flatten() {
-            Some(plan) => self.timer.add(name, plan, place),
-            None => {
-                self.timer.remove(name);
-                self.dispatcher.set_next_fire(name, None);
-                (self.ledger.write(Writes::new().delete(&self.places, name))).await?;
-            }
+        let job = self.dispatcher.job(name).ok();
+        if !self.schedule(&mut Planner::default(), job, place)? {
+            self.timer.remove(name);
+            self.dispatcher.set_next_fire(name, None);
+            (self.ledger.write(Writes::new().delete(&self.places, name))).await?;
         }
         Ok(())
     }
 
     async fn read_graph(&mut self) -> Handled {
-        let jobs = Vec::from_iter(self.dispatcher.each_job().map(|job| job.settings));
-        let settings: Vec<_> = jobs.iter().map(Arc::as_ref).collect();
-        match Graph::new(&settings) {
-            Ok(graph) => self.graph = Arc::new(graph),
-            // Edits are checked as a whole but applied job by job, so the rest of this one is coming.
-            Err(error) => tracing::debug!(%error, "keeping the earlier graph"),
-        }
-        drop(jobs);
-        *self.shared.graph.write() = Arc::clone(&self.graph);
+        self.graph = self.shared.read_graph(&self.dispatcher);
         let sweep = patiently(|| self.executions.sweep_outside(&self.graph)).await?;
         self.ledger.write(&sweep).await?;
         self.review_gates().await

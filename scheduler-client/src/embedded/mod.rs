@@ -28,7 +28,7 @@ use serde::Deserialize;
 
 use self::engine::Engine;
 use self::executions::Executions;
-use crate::schedule::{Clock, Graph, Planner, ScheduleError};
+use crate::schedule::{Clock, Graph, Planner};
 
 /// `[scheduler]`, which has no key but `backend`.
 #[derive(Deserialize)]
@@ -50,6 +50,18 @@ impl Shared {
     fn graph(&self) -> Arc<Graph> {
         Arc::clone(&self.graph.read())
     }
+
+    /// Brings the graph in line with the jobs as they are now.
+    fn read_graph(&self, dispatcher: &Dispatcher) -> Arc<Graph> {
+        let jobs = Vec::from_iter(dispatcher.each_job().map(|job| job.settings));
+        let settings: Vec<_> = jobs.iter().map(Arc::as_ref).collect();
+        match Graph::new(&settings) {
+            Ok(graph) => *self.graph.write() = Arc::new(graph),
+            // Edits are checked as a whole but applied job by job, so the rest of this one is coming.
+            Err(error) => tracing::debug!(%error, "keeping the earlier graph"),
+        }
+        self.graph()
+    }
 }
 
 impl Embedded {
@@ -64,8 +76,7 @@ impl Embedded {
 
 impl SchedulerBackend for Embedded {
     fn validate(&mut self, jobs: &[&JobSettings]) -> Result<(), BackendError> {
-        *self.shared.graph.write() = Arc::new(check(jobs, jobs)?);
-        Ok(())
+        Edits.validate(jobs, jobs)
     }
 
     fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
@@ -76,6 +87,8 @@ impl SchedulerBackend for Embedded {
         &mut self,
         dispatcher: &Dispatcher,
     ) -> Result<Option<Arc<dyn BackendHooks>>, BackendError> {
+        // Stored edits are in force by now, and a manual trigger may come before the engine has started.
+        self.shared.read_graph(dispatcher);
         Ok(Some(Arc::new(Hooks {
             dispatcher: dispatcher.clone(),
             executions: Executions::new(dispatcher, &self.shared),
@@ -93,14 +106,6 @@ impl SchedulerBackend for Embedded {
     }
 }
 
-fn check(jobs: &[&JobSettings], changed: &[&JobSettings]) -> Result<Graph, ScheduleError> {
-    let mut planner = Planner::default();
-    for job in changed {
-        planner.plan(job)?;
-    }
-    Graph::new(jobs)
-}
-
 struct Edits;
 
 impl EditPolicy for Edits {
@@ -109,7 +114,11 @@ impl EditPolicy for Edits {
         jobs: &[&JobSettings],
         changed: &[&JobSettings],
     ) -> Result<(), BackendError> {
-        Ok(check(jobs, changed).map(drop)?)
+        let mut planner = Planner::default();
+        for job in changed {
+            planner.plan(job)?;
+        }
+        Ok(Graph::new(jobs).map(drop)?)
     }
 }
 

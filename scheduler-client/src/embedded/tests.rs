@@ -233,3 +233,37 @@ async fn times_that_pass_while_the_disk_is_full_are_misfires() {
         bench.runs_are(runs).await;
     }
 }
+
+#[tokio::test]
+async fn each_of_many_jobs_finds_its_own_place_among_those_of_jobs_that_have_gone() {
+    let jobs = |step| {
+        let job = |number| Job::new(format!("job-{number}"), || ()).cron("0 0 2 * * ?");
+        (0..3_000).step_by(step).map(job)
+    };
+    let planned = async |bench: &Bench| {
+        eventually(|| {
+            bench
+                .dispatcher()
+                .each_job()
+                .all(|job| job.next_fire > system_time(*bench.now.lock().unwrap()))
+        })
+        .await;
+    };
+    let bench = Bench::start(jobs(2)).await;
+    planned(&bench).await;
+    let bench = bench.restart("2027-03-21T09:00Z", jobs(3)).await;
+    planned(&bench).await;
+    let all = RunQuery {
+        limit: usize::MAX,
+        ..RunQuery::default()
+    };
+    let runs = bench.dispatcher().runs(&all).runs;
+    let mut made_up = Vec::from_iter(
+        runs.iter()
+            .map(|run| run.job[4..].parse::<usize>().unwrap()),
+    );
+    made_up.sort_unstable();
+    assert!(made_up.into_iter().eq((0..3_000).step_by(6)));
+    let places = bench.dispatcher().records("embedded.places");
+    assert_eq!(places.scan::<serde_json::Value>("").unwrap().len(), 1_000);
+}

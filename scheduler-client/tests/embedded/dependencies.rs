@@ -155,3 +155,19 @@ async fn old_executions_are_deleted() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_dependency_made_over_the_api_holds_from_the_first_moment_after_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    // These keep the engine loading while the trigger comes.
+    let idle = (0..2_000).map(|number| Job::new(format!("idle-{number}"), || ()).cron("@yearly"));
+    let jobs = Vec::from_iter(idle.chain([Job::new("first", || ())]));
+    let service = Service::start(dir.path(), jobs.clone()).await;
+    let then = r#"{"name": "then", "handler": "first", "after": ["first"]}"#;
+    assert_eq!(service.call("POST /jobs", then).await.0, 201);
+    service.0.stop().await.unwrap();
+
+    let service = Service::start(dir.path(), jobs).await;
+    service.0.trigger("first").await.unwrap();
+    service.wait_for("then", RunStatus::Succeeded, 1).await;
+}
