@@ -298,6 +298,17 @@ impl Config {
     /// Gives sections that only the environment has made the names that the code uses, so that
     /// `EXECUTOR_JOBS__DAILY_REPORT__CRON` reaches a handler called `daily-report`.
     pub(crate) fn adopt_names(&mut self, pools: &[&str], jobs: &[&str]) -> Result<(), ConfigError> {
+        let is_spelt = |key: &[&str]| match self.node(key).map(|node| &node.value) {
+            Some(Value::Table(nodes)) => nodes.values().any(Node::is_from_environment),
+            _ => false,
+        };
+        // The tree is shared, and with very many jobs a copy of it is large.
+        if !["pools", "jobs"]
+            .iter()
+            .any(|of| is_spelt(&[of]) || is_spelt(&["alerts", of]))
+        {
+            return Ok(());
+        }
         let tree = Arc::make_mut(&mut self.tree);
         let named_by_jobs: Vec<_> = self
             .jobs
