@@ -48,8 +48,7 @@ pub use self::reload::Format;
 pub use self::store::StoreConfig;
 use self::tree::{Node, Value};
 pub use self::tuning::{Bounds, TuningConfig};
-pub use self::values::Secret;
-pub(crate) use self::values::parse_zone;
+pub use self::values::{Secret, parse_zone};
 
 /// The most jobs in a config, and the most in the code.
 pub(crate) const MAX_JOBS: usize = 250_000;

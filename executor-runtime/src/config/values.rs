@@ -49,7 +49,7 @@ impl<'de> Deserialize<'de> for Secret {
 }
 
 /// Finds an IANA time zone, or says which one was probably meant.
-pub(crate) fn parse_zone(name: &str) -> Result<TimeZone, String> {
+pub fn parse_zone(name: &str) -> Result<TimeZone, String> {
     TimeZone::get(name).map_err(|_| {
         let known: Vec<_> = jiff::tz::db().available().collect();
         match nearest(name, known.iter().map(|zone| zone.as_str())) {

@@ -120,6 +120,22 @@ impl ExecutorBuilder {
         self.assemble().await?.start().await
     }
 
+    /// Finds the mistakes in the config, jobs and pools that would stop a start. It opens no port, leaves
+    /// the data directory alone and runs nothing.
+    pub async fn check(mut self) -> Result<(), ExecutorError> {
+        self.config.store.in_memory = true;
+        let Supervisor {
+            dispatcher,
+            channels,
+            config,
+            ..
+        } = self.assemble().await?;
+        dispatcher.channels().adopt(channels);
+        let planned = dispatcher.plan_channels(&config);
+        dispatcher.close();
+        Ok(planned.map(drop)?)
+    }
+
     async fn assemble(mut self) -> Result<Supervisor, ExecutorError> {
         if self.declared_jobs {
             self.parts.jobs.extend(Job::declared());

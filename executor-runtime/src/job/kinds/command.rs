@@ -119,7 +119,7 @@ impl Command {
         if let Some(directory) = &self.cwd {
             command.current_dir(directory);
         }
-        for (name, _) in env::vars_os().filter(|(name, _)| is_a_section_s(name)) {
+        for (name, _) in env::vars_os().filter(|(name, _)| may_be_secret(name)) {
             command.env_remove(name);
         }
         // Python otherwise keeps what it prints to a pipe until it has 8 KiB.
@@ -152,10 +152,11 @@ impl Command {
     }
 }
 
-/// Whether a variable sets a key in one of the configuration's sections, where all its secrets are.
-fn is_a_section_s(variable: &OsStr) -> bool {
+/// Whether a variable is the command line's token, or sets a key in one of the configuration's sections,
+/// where all its secrets are.
+fn may_be_secret(variable: &OsStr) -> bool {
     let key = variable.to_str().and_then(|name| name.strip_prefix(PREFIX));
-    key.is_some_and(|key| key.contains("__"))
+    key.is_some_and(|key| key == "TOKEN" || key.contains("__"))
 }
 
 fn describe(status: ExitStatus, last_error: &str) -> String {
