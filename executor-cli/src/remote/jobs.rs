@@ -28,7 +28,7 @@ const JOBS: &[Column] = &[
 #[derive(clap::Args)]
 pub(crate) struct Jobs {
     /// Show this job, with its settings
-    #[arg(conflicts_with_all = ["search", "status", "paused", "pool", "handler", "limit"])]
+    #[arg(conflicts_with_all = ["search", "status", "failing", "paused", "pool", "handler", "limit"])]
     job: Option<String>,
     /// Only those whose name has this text, in any letter case
     #[arg(long, short, value_name = "TEXT")]
@@ -36,6 +36,9 @@ pub(crate) struct Jobs {
     /// Only those whose last run ended so, such as failed,timed_out
     #[arg(long)]
     status: Option<String>,
+    /// Only those with a shard that has failed, and not succeeded since
+    #[arg(long)]
+    failing: bool,
     /// Only those that are paused
     #[arg(long)]
     paused: bool,
@@ -67,6 +70,7 @@ impl Jobs {
         let request = (client.get(&["jobs"]))
             .query("search", self.search.as_ref())
             .query("status", self.status.as_ref())
+            .query("failing", self.failing.then_some(true))
             .query("paused", self.paused.then_some(true))
             .query("pool", self.pool.as_ref())
             .query("handler", self.handler.as_ref());

@@ -3,7 +3,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{GATED, Served, finish};
+use crate::support::{GATED, Served, eventually, finish};
 
 /// Its second shard fails until there is a file called `gate`.
 const HALF: &str = r#"
@@ -198,6 +198,7 @@ fn jobs_are_listed_filtered_and_paused() {
         ))
     };
     assert_eq!(names(&["--paused"]), json!(["half"]));
+    eventually(|| (names(&["--failing"]) == json!(["half"])).then_some(()));
     assert_eq!(names(&["--search", "GAT"]), json!(["gated"]));
     served.ok(&["resume", "half"]).shows(&["half is resumed"]);
     assert_eq!(names(&["--paused"]), json!([]));

@@ -6,6 +6,9 @@ use axum::body::Bytes;
 use axum::extract::{self, DefaultBodyLimit, FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::middleware::from_extractor;
+use axum::routing::MethodRouter;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 
@@ -51,6 +54,14 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
         }
         Ok(Self(config::from_json(fields.into())?))
     }
+}
+
+/// Makes handlers that read no [`Query`] refuse one, so that `?dry_run=true` is never passed over in silence.
+pub fn no_query<S: Clone + Send + Sync + 'static>(handlers: MethodRouter<S>) -> MethodRouter<S> {
+    #[derive(Deserialize)]
+    struct Nothing {}
+
+    handlers.route_layer(from_extractor::<Query<Nothing>>())
 }
 
 /// A JSON object, whatever the content type says, as plain `curl -d` sends it. No body is `{}`.

@@ -13,6 +13,7 @@ mod extract;
 mod history;
 mod jobs;
 mod metrics;
+mod openapi;
 mod overview;
 mod pools;
 mod problem;
@@ -35,7 +36,7 @@ use serde_json::json;
 
 use self::access::{Access, Place};
 pub(crate) use self::alerts::restore_silences;
-pub use self::extract::{Path, Query};
+pub use self::extract::{Path, Query, no_query};
 pub use self::metrics::Metrics;
 pub use self::problem::Problem;
 use crate::config::{AdminConfig, Config};
@@ -128,7 +129,11 @@ impl Admin {
         }
         let index = Json(json!({ "app": self.0.app, "routes": routes }));
         protected
-            .route("/api/v1", get(move || std::future::ready(index.clone())))
+            .route(
+                "/api/v1",
+                no_query(get(move || std::future::ready(index.clone()))),
+            )
+            .route("/openapi.json", get(openapi::document))
             .route(the_rest, any(no_route))
             .method_not_allowed_fallback(wrong_method)
             .route_layer(from_fn_with_state(access, access::protected))
@@ -143,52 +148,58 @@ impl Admin {
 
 /// The API's routes, and a line about each for the index.
 fn api() -> (Router<Admin>, Vec<String>) {
-    let rules = get(tuning::show_rules).patch(tuning::tune_rules);
+    let rules = no_query(get(tuning::show_rules)).patch(tuning::tune_rules);
     let routes = [
-        ("GET", "session", get(overview::session)),
-        ("GET", "overview", get(overview::show)),
-        ("GET", "handlers", get(overview::handlers)),
-        ("GET", "pools", get(pools::list)),
+        ("GET", "session", no_query(get(overview::session))),
+        ("GET", "overview", no_query(get(overview::show))),
+        ("GET", "handlers", no_query(get(overview::handlers))),
+        ("GET", "pools", no_query(get(pools::list))),
         (
             "GET, PATCH",
             "pools/{pool}",
-            get(pools::show).patch(pools::tune),
+            no_query(get(pools::show)).patch(pools::tune),
         ),
         ("DELETE", "pools/{pool}/overrides", delete(pools::reset)),
         ("GET", "pools/{pool}/history", get(history::show)),
-        ("GET", "pools/{pool}/tasks", get(pools::tasks)),
+        ("GET", "pools/{pool}/tasks", no_query(get(pools::tasks))),
         (
             "POST",
             "pools/{pool}/tasks/{task}/cancel",
-            post(pools::cancel_task),
+            no_query(post(pools::cancel_task)),
         ),
         ("GET, POST", "jobs", get(jobs::list).post(jobs::create)),
         (
             "GET, PATCH, DELETE",
             "jobs/{job}",
-            get(jobs::show).patch(jobs::tune).delete(jobs::remove),
+            no_query(get(jobs::show))
+                .patch(jobs::tune)
+                .delete(jobs::remove),
         ),
         ("DELETE", "jobs/{job}/overrides", delete(jobs::reset)),
-        ("POST", "jobs/{job}/trigger", post(jobs::trigger)),
-        ("POST", "jobs/{job}/pause", post(jobs::pause)),
-        ("POST", "jobs/{job}/resume", post(jobs::resume)),
+        ("POST", "jobs/{job}/trigger", no_query(post(jobs::trigger))),
+        ("POST", "jobs/{job}/pause", no_query(post(jobs::pause))),
+        ("POST", "jobs/{job}/resume", no_query(post(jobs::resume))),
         ("GET", "runs", get(runs::list)),
-        ("GET", "runs/{run}", get(runs::show)),
-        ("GET", "runs/{run}/fire", get(runs::fire)),
+        ("GET", "runs/{run}", no_query(get(runs::show))),
+        ("GET", "runs/{run}/fire", no_query(get(runs::fire))),
         ("GET", "runs/{run}/log", get(runs::log)),
-        ("POST", "runs/{run}/cancel", post(runs::cancel)),
-        ("POST", "runs/{run}/release", post(runs::release)),
-        ("POST", "runs/{run}/rerun", post(runs::rerun)),
-        ("GET", "backend", get(backend)),
+        ("POST", "runs/{run}/cancel", no_query(post(runs::cancel))),
+        ("POST", "runs/{run}/release", no_query(post(runs::release))),
+        ("POST", "runs/{run}/rerun", no_query(post(runs::rerun))),
+        ("GET", "backend", no_query(get(backend))),
         ("GET", "alerts", get(alerts::list)),
         ("GET", "alerts/history", get(alerts::history)),
         (
             "GET, POST",
             "silences",
-            get(alerts::silences).post(alerts::silence),
+            no_query(get(alerts::silences).post(alerts::silence)),
         ),
-        ("DELETE", "silences/{silence}", delete(alerts::unsilence)),
-        ("GET", "alerts/channels", get(channels::list)),
+        (
+            "DELETE",
+            "silences/{silence}",
+            no_query(delete(alerts::unsilence)),
+        ),
+        ("GET", "alerts/channels", no_query(get(channels::list))),
         ("POST", "alerts/test", post(channels::test)),
         ("GET, PATCH", "alerts/rules", rules.clone()),
         (
@@ -208,16 +219,21 @@ fn api() -> (Router<Admin>, Vec<String>) {
             "alerts/rules/jobs/{job}/overrides",
             delete(tuning::reset_rules),
         ),
-        ("GET", "config", get(tuning::config)),
+        ("GET", "config", no_query(get(tuning::config))),
         ("GET", "audit", get(audit::list)),
-        ("GET", "audit/{entry}", get(audit::show)),
+        ("GET", "audit/{entry}", no_query(get(audit::show))),
         ("POST", "audit/{entry}/revert", post(audit::revert)),
         ("GET", "cron", get(cron::preview)),
     ];
     let mut router = Router::new();
-    let mut index = ["GET /metrics", "GET /healthz", "GET /readyz"]
-        .map(String::from)
-        .to_vec();
+    let mut index = [
+        "GET /metrics",
+        "GET /healthz",
+        "GET /readyz",
+        "GET /openapi.json",
+    ]
+    .map(String::from)
+    .to_vec();
     for (methods, path, handlers) in routes {
         let path = format!("/api/v1/{path}");
         index.push(format!("{methods} {path}"));

@@ -40,6 +40,16 @@ pub trait BackendHooks: Send + Sync + 'static {
         axum::Router::new()
     }
 
+    /// The description of those routes for `/openapi.json`: parts of an OpenAPI 3.1 document in YAML or
+    /// JSON, with `paths` that begin `/api/v1`. They can use the executor's `components`, and add to or
+    /// replace them.
+    ///
+    /// Some of it is filled in. A response, request body or parameter may be just a component's name. Every
+    /// error is a problem detail. A schema in `components` that lists no `required` has all its properties.
+    fn openapi(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Says where the admin port is bound, before the backend runs. It is not called if the port is off.
     fn admin_is_at(&self, _address: SocketAddr) {}
 

@@ -6,7 +6,7 @@ use axum::extract::State as Using;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use executor_runtime::admin::{Path, Problem, Query};
+use executor_runtime::admin::{Path, Problem, Query, no_query};
 use executor_runtime::job::RunId;
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +19,10 @@ const LARGEST_PAGE: usize = 200;
 
 pub(super) fn routes(hooks: Hooks) -> Router {
     Router::new()
-        .route("/graph", get(graph))
+        .route("/graph", no_query(get(graph)))
         .route("/executions", get(list))
-        .route("/executions/{id}", get(show))
-        .route("/executions/{id}/rerun", post(rerun))
+        .route("/executions/{id}", no_query(get(show)))
+        .route("/executions/{id}/rerun", no_query(post(rerun)))
         .with_state(hooks)
         .merge(crate::schedule::preview::routes())
 }

@@ -149,6 +149,13 @@ impl BackendHooks for Hooks {
         api::routes(self.clone())
     }
 
+    fn openapi(&self) -> &'static [&'static str] {
+        &[
+            crate::schedule::preview::OPENAPI,
+            include_str!("openapi.yaml"),
+        ]
+    }
+
     fn status(&self) -> BackendStatus {
         BackendStatus::new("embedded")
     }

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Planner;
 
+/// This route, and the steps that both backends' executions have.
+pub(crate) const OPENAPI: &str = include_str!("openapi.yaml");
 const TIMES: usize = 5;
 
 #[derive(Deserialize)]

@@ -207,6 +207,10 @@ impl BackendHooks for Node {
         Duties::BACKEND
     }
 
+    fn openapi(&self) -> &'static [&'static str] {
+        &[include_str!("openapi.yaml")]
+    }
+
     fn status(&self) -> BackendStatus {
         status::of(self)
     }

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
-use executor_runtime::admin::Problem;
+use executor_runtime::admin::{Path, Problem, Query, no_query};
 use executor_runtime::job::{Cause, RunId, RunStatus};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,9 +27,9 @@ type Reply<T> = Result<Json<T>, Problem>;
 
 pub(super) fn routes(shared: Arc<Shared>) -> Router {
     Router::new()
-        .route("/cluster", get(cluster))
+        .route("/cluster", no_query(get(cluster)))
         .route("/cluster/jobs", get(jobs))
-        .route("/cluster/jobs/{job}", get(job))
+        .route("/cluster/jobs/{job}", no_query(get(job)))
         .route("/cluster/runs", get(runs))
         .with_state(shared)
         .merge(schedule::preview::routes())
@@ -151,18 +150,27 @@ struct RunView {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Filter {
+struct JobFilter {
     job: Option<String>,
     cursor: Option<String>,
     limit: Option<usize>,
 }
 
-fn filter(query: Result<Query<Filter>, QueryRejection>) -> Result<(Filter, usize), Problem> {
-    let Query(filter) =
-        query.map_err(|rejection| Problem::new(StatusCode::BAD_REQUEST, rejection.body_text()))?;
-    match filter.limit.unwrap_or(DEFAULT_LIMIT) {
-        limit @ 1..=MAX_LIMIT => Ok((filter, limit)),
+/// There is no cursor: each node's `/api/v1/runs` goes further back.
+#[derive(Deserialize)]
+struct RunFilter {
+    job: Option<String>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct JobPath {
+    job: String,
+}
+
+fn page_size(limit: Option<usize>) -> Result<usize, Problem> {
+    match limit.unwrap_or(DEFAULT_LIMIT) {
+        limit @ 1..=MAX_LIMIT => Ok(limit),
         limit => Err(Problem::bad_field(
             "limit",
             format_args!("is {limit}; use 1 to {MAX_LIMIT}"),
@@ -219,9 +227,9 @@ async fn cluster(State(shared): State<Arc<Shared>>) -> Json<ClusterView> {
 
 async fn jobs(
     State(shared): State<Arc<Shared>>,
-    query: Result<Query<Filter>, QueryRejection>,
+    Query(JobFilter { job, cursor, limit }): Query<JobFilter>,
 ) -> Reply<Page<JobView>> {
-    let ((Filter { job, cursor, .. }, limit), node) = (filter(query)?, shared.node.lock());
+    let (limit, node) = (page_size(limit)?, shared.node.lock());
     let is_wanted =
         |name: &str| job.as_deref().is_none_or(|job| job == name) && Some(name) > cursor.as_deref();
     let mut trees = node.mirror.trees().filter(|(name, _)| is_wanted(name));
@@ -236,10 +244,8 @@ async fn jobs(
 
 async fn job(
     State(shared): State<Arc<Shared>>,
-    name: Result<Path<String>, PathRejection>,
+    Path(JobPath { job: name }): Path<JobPath>,
 ) -> Reply<JobView> {
-    let Path(name) =
-        name.map_err(|rejection| Problem::new(StatusCode::BAD_REQUEST, rejection.body_text()))?;
     let node = shared.node.lock();
     let tree = node
         .mirror
@@ -307,15 +313,9 @@ fn job_view(node: &Node, name: &Name, tree: &Tree) -> JobView {
 /// Runs under way come first, then those that have ended, newest first.
 async fn runs(
     State(shared): State<Arc<Shared>>,
-    query: Result<Query<Filter>, QueryRejection>,
+    Query(RunFilter { job, limit }): Query<RunFilter>,
 ) -> Reply<Page<RunView>> {
-    let (Filter { job, cursor, .. }, limit) = filter(query)?;
-    if cursor.is_some() {
-        return Err(Problem::bad_field(
-            "cursor",
-            "this list has one page; each node's /api/v1/runs goes further back",
-        ));
-    }
+    let limit = page_size(limit)?;
     let ended = history::read(&shared, job.as_deref(), limit).await;
     let ended = ended.map_err(|why| Problem::new(StatusCode::SERVICE_UNAVAILABLE, why))?;
     let node = shared.node.lock();

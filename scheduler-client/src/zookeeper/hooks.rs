@@ -57,6 +57,13 @@ impl BackendHooks for Local {
         api::routes(Arc::clone(&self.shared))
     }
 
+    fn openapi(&self) -> &'static [&'static str] {
+        &[
+            crate::schedule::preview::OPENAPI,
+            include_str!("openapi.yaml"),
+        ]
+    }
+
     fn admin_is_at(&self, address: SocketAddr) {
         self.shared.admin_address.get_or_init(|| address);
     }
