@@ -15,6 +15,7 @@ from typing import Any
 import faults
 import features
 import mixed
+import tools
 from checker import check_safety
 from cluster import Cluster, java_versions
 from ensemble import Ensemble
@@ -56,7 +57,8 @@ def main() -> int:
         return [case for case in cases if any(word in case[0] for word in sys.argv[1:] or [""])]
 
     with_java: list[Case] = [(f"{each.__name__}-{it}", each, it) for each in mixed.SCENARIOS for it in versions]
-    together = chosen(seeded(faults.SCENARIOS[:3]) + with_java + seeded(faults.SCENARIOS[3:] + features.SCENARIOS))
+    the_rest = faults.SCENARIOS[3:] + features.SCENARIOS + tools.SCENARIOS
+    together = chosen(seeded(faults.SCENARIOS[:3]) + with_java + seeded(the_rest))
     directory = Path(tempfile.mkdtemp(prefix="zookeeper-"))
     ensemble = Ensemble(directory)
     try:
