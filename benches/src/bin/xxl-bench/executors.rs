@@ -17,6 +17,7 @@ use crate::{JOBS, TOKEN};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub(crate) enum Contender {
     Ours,
+    OursLogging,
     Java,
     SdkSync,
     SdkAsync,
@@ -26,6 +27,7 @@ impl fmt::Display for Contender {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Ours => "ours, sync handler",
+            Self::OursLogging => "ours, sync handler that logs a line",
             Self::Java => "xxl-job-core",
             Self::SdkSync => "xxljob-sdk-rs, sync handler",
             Self::SdkAsync => "xxljob-sdk-rs, async handler",
@@ -43,7 +45,7 @@ pub(crate) struct Process {
 impl Process {
     pub(crate) async fn start(contender: Contender, admin: &Admin) -> Result<Self> {
         ensure!(
-            contender == Contender::Ours || has_only_loopback()?,
+            matches!(contender, Contender::Ours | Contender::OursLogging) || has_only_loopback()?,
             "{contender} listens on every address; benches/xxl-job runs it in a network namespace"
         );
         let (data, admin) = (TempDir::new()?, format!("http://{}", admin.address));
@@ -105,8 +107,9 @@ fn command(contender: Contender, admin: &str, port: u16, data: &Path) -> Result<
     let program = std::env::current_exe()?;
     let mut command;
     match contender {
-        Contender::Ours => {
+        Contender::Ours | Contender::OursLogging => {
             command = Command::new(program);
+            command.args((contender == Contender::OursLogging).then_some("--log"));
             command.arg("--serve").arg(format!(
                 "data_dir = {data:?}\nadmin.listen = 'off'\n[scheduler]\nbackend = 'xxl-job'\n\
                  admin_addresses = ['{admin}']\naccess_token = '{TOKEN}'\nlisten = {port}"

@@ -35,6 +35,9 @@ struct Arguments {
     /// Be our executor, with this configuration
     #[arg(long, hide = true)]
     serve: Option<String>,
+    /// With --serve, have each run log a line
+    #[arg(long, hide = true)]
+    log: bool,
 }
 
 struct Entrant {
@@ -50,7 +53,7 @@ struct Entrant {
 async fn main() -> Result<()> {
     let mut arguments = Arguments::parse();
     if let Some(config) = arguments.serve {
-        return ours::serve(&config).await;
+        return ours::serve(&config, arguments.log).await;
     }
     if arguments.contenders.is_empty() {
         arguments.contenders = Contender::value_variants().to_vec();
