@@ -174,6 +174,11 @@ impl Config {
         let mut config: Self = read::read(&tree, &["scheduler"])?;
         config.tree = Arc::new(tree);
         config.scheduler::<BTreeMap<String, IgnoredAny>>()?;
+        // An XXL-JOB admin goes on sending triggers for 30 s, and only a drain's first half takes any.
+        if config.node(&["drain"]).is_none() && matches!(config.backend(&["xxl-job"]), Ok(Some(_)))
+        {
+            config.drain = Duration::from_secs(65);
+        }
         // YAML reads an unquoted token that starts with `#`, `!` or `&` as nothing at all.
         for key in [["admin", "token"], ["admin", "read_token"]] {
             if config

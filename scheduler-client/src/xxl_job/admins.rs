@@ -119,7 +119,7 @@ impl Admins {
         let mut worst = Failure::Unavailable("no admin is configured".into());
         for at in (first..self.all.len()).chain(0..first) {
             let admin = &self.all[at];
-            let result = self.in_either_shape(admin, call).await;
+            let result = self.ask(admin, call).await;
             // A refused result may itself be at fault, which the reporter finds out and says.
             if !matches!((call, &result), (Call::Report(_), Err(Failure::Refused(_)))) {
                 admin.note(result.as_ref().err().map(Failure::to_string));
@@ -150,6 +150,20 @@ impl Admins {
 
     pub(super) fn statuses(&self) -> Vec<AdminStatus> {
         Vec::from_iter(self.all.iter().map(|admin| admin.status.lock().clone()))
+    }
+
+    /// A firewall that dislikes a message may just cut the connection, and a slow link may never carry a
+    /// large batch in time. If the admin then takes an empty batch, that was as good as a refusal.
+    async fn ask(&self, admin: &Admin, call: Call<'_>) -> Result<(), Failure> {
+        match (call, self.in_either_shape(admin, call).await) {
+            (Call::Report(_), Err(Failure::Unanswered(why))) => {
+                match self.in_either_shape(admin, Call::Report(&[])).await {
+                    Ok(()) => Err(Failure::Refused(why)),
+                    Err(_) => Err(Failure::Unanswered(why)),
+                }
+            }
+            (_, result) => result,
+        }
     }
 
     /// The wrong shape of callback is refused before anything is stored, so trying both is safe.

@@ -19,6 +19,9 @@ pub(super) enum Failure {
     /// No call would have got through.
     #[error("{0}")]
     Unavailable(String),
+    /// It was sent, and the connection broke or time ran out.
+    #[error("{0}")]
+    Unanswered(String),
     /// Another token might.
     #[error("{0}")]
     Token(String),
@@ -29,7 +32,10 @@ pub(super) enum Failure {
 
 impl From<HttpError> for Failure {
     fn from(error: HttpError) -> Self {
-        Self::Unavailable(error.to_string())
+        match error.is_unsent() {
+            true => Self::Unavailable(error.to_string()),
+            false => Self::Unanswered(error.to_string()),
+        }
     }
 }
 
@@ -90,7 +96,10 @@ fn redirect(location: Option<&HeaderValue>) -> String {
 fn refusal(message: &str, app_name: &str) -> Failure {
     let (said, lower) = (quote(message), message.to_lowercase());
     let words = lower.replace([' ', '-', '_'], "");
-    if words.contains("accesstoken") && words.contains("appname") {
+    // 2.1.2 takes JSON from executors, but reads its token from another header, and alone throws at it.
+    if words.contains("xxljobexception") && words.contains("accesstoken") {
+        Failure::Unavailable(HESSIAN.into())
+    } else if words.contains("accesstoken") && words.contains("appname") {
         Failure::Token(format!(
             "it refuses the access token or the app name ({said}); create an executor with the \
              AppName `{app_name}` in the admin or correct `scheduler.app_name`, and set \
@@ -99,7 +108,7 @@ fn refusal(message: &str, app_name: &str) -> Failure {
     } else if words.contains("accesstoken") {
         Failure::Token(format!(
             "it refuses the access token ({said}); set `scheduler.access_token` to the admin's \
-             `xxl.job.accessToken`"
+             access token. One older than 2.2.0 refuses any; upgrade it"
         ))
     } else if ["urimapping", "nostaticresource", "notlogin"]
         .iter()

@@ -174,7 +174,7 @@ impl SchedulerBackend for XxlJob {
             tracing::warn!(
                 linger = ?node.settings.linger,
                 "an admin sends triggers for up to 30 s after this executor has left, which is longer \
-                 than it stays; with `drain = \"65s\"` and no `scheduler.linger`, a deploy misses none"
+                 than it stays; with a `drain` of 65 s or more and no `scheduler.linger`, a deploy misses none"
             );
         }
         node.glue.remove_leftovers();

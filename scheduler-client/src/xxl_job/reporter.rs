@@ -4,6 +4,7 @@
 //! are alone. Those are set aside, stay in the store, and are tried again between the others.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ use super::wire::{self, Outcome};
 use super::{Node, markup, trigger};
 
 const BATCH: usize = 100;
+/// The messages of one request. Escaped and sent under two names, they still fit a proxy's usual 1 MiB.
+const BATCH_BYTES: usize = 64 * 1024;
 /// The admin keeps the first 15,000, and adds words of its own.
 const MAX_MESSAGE_CHARS: usize = 14_000;
 /// After so many refusals a result is also offered without its message, which a firewall may dislike.
@@ -56,8 +59,8 @@ impl Reporter<'_> {
         let mut drained = std::pin::pin!(self.dispatcher.drained());
         let mut backoff = Backoff::default();
         loop {
+            // Unbiased, so that a steady stream of results does not put off the retries for ever.
             let got_through = tokio::select! {
-                biased;
                 runs = self.results.next(BATCH) => self.report(&runs).await,
                 () = &mut drained => break,
                 () = sleep_until(self.next_retry), if !self.set_aside.is_empty() => {
@@ -87,25 +90,22 @@ impl Reporter<'_> {
 
     /// `false` if it is time to pause.
     async fn report(&mut self, runs: &[Run]) -> bool {
-        let refused = runs.iter().filter(|run| trigger::was_refused(run));
-        self.results.acknowledge(refused.map(|run| run.id));
-        let due = runs.iter().filter(|run| !trigger::was_refused(run));
+        let unowed = runs.iter().filter(|run| !trigger::is_owed(run));
+        self.results.acknowledge(unowed.map(|run| run.id));
+        let due = runs.iter().filter(|run| trigger::is_owed(run));
         let (ids, outcomes): (Vec<_>, Vec<_>) = due.map(|run| (run.id, outcome(run))).unzip();
 
         let mut parts = Vec::from_iter((!ids.is_empty()).then_some(0..ids.len()));
         let set_aside_before = self.set_aside.len();
         while let Some(part) = parts.pop() {
-            match self
-                .node
-                .admins
-                .call(Call::Report(&outcomes[part.clone()]))
-                .await
-            {
+            let batch = &outcomes[part.clone()];
+            if is_too_large(batch) {
+                parts.extend(halves(part));
+                continue;
+            }
+            match self.node.admins.call(Call::Report(batch)).await {
                 Ok(()) => self.results.acknowledge(ids[part].iter().copied()),
-                Err(Failure::Refused(_)) if part.len() > 1 => {
-                    let middle = part.start.midpoint(part.end);
-                    parts.extend([middle..part.end, part.start..middle]);
-                }
+                Err(Failure::Refused(_)) if part.len() > 1 => parts.extend(halves(part)),
                 Err(Failure::Refused(why)) => {
                     let (run, log_id) = (ids[part.start], outcomes[part.start].log_id);
                     tracing::warn!(
@@ -139,7 +139,8 @@ impl Reporter<'_> {
             return;
         };
         let Some(run) = self.dispatcher.run(id) else {
-            return;
+            // If the store only failed to read it, the outbox still has it.
+            return self.start_over();
         };
         let mut outcomes = [outcome(&run)];
         let mut sent = self.node.admins.call(Call::Report(&outcomes)).await;
@@ -162,6 +163,17 @@ impl Reporter<'_> {
         self.next_retry = Instant::now() + pause.max(SHORTEST_PAUSE);
         self.set_aside.push_back((run, backoff));
     }
+}
+
+fn is_too_large(batch: &[Outcome]) -> bool {
+    let bytes = batch.iter().map(|outcome| outcome.message.len());
+    batch.len() > 1 && bytes.sum::<usize>() > BATCH_BYTES
+}
+
+/// The earlier one last, for a stack.
+fn halves(part: Range<usize>) -> [Range<usize>; 2] {
+    let middle = part.start.midpoint(part.end);
+    [middle..part.end, part.start..middle]
 }
 
 fn outcome(run: &Run) -> Outcome {

@@ -12,9 +12,11 @@ use super::wire::TriggerRequest;
 /// which an admin hands out anew after its log table has been emptied.
 const SAME_TRIGGER_WITHIN: Duration = Duration::from_secs(60);
 
+const KEY_PREFIX: &str = "jobId=";
+
 /// What the block strategies, `/kill` and `/idleBeat` go by.
 pub(super) fn job_key(job_id: u64) -> String {
-    format!("jobId={job_id}")
+    format!("{KEY_PREFIX}{job_id}")
 }
 
 /// Padded, as the store is quickest to find that a key is new when keys rise.
@@ -93,29 +95,47 @@ pub(super) async fn accept(
             script
                 .into_iter()
                 .for_each(|script| script.keep_for(run.clone()));
-            Some(run.snapshot())
+            run.snapshot()
         }
-        // The first reply was lost. Refusing would have the admin retry a job that does run.
-        Err(Refused::Duplicate(run)) => dispatcher.run(run),
+        Err(Refused::Duplicate(run)) => resent(dispatcher.run(run), request.log_id)?,
         Err(Refused::UnknownJob(unknown)) => {
             return Err(format!("job handler [{handler}] not found. Here {unknown}"));
         }
         Err(Refused::Draining) => return Err(STOPPING.into()),
         Err(refused) => return Err(refused.to_string()),
     };
-    match (run.filter(was_refused), overlap(&request)) {
-        (None, _) => Ok(()),
-        (Some(run), Overlap::Skip) => Err(format!(
+    match (run.status, overlap(&request)) {
+        (RunStatus::Skipped, Overlap::Skip) => Err(format!(
             "block strategy effect：Discard Later ({})",
             run.message
         )),
-        (Some(run), _) => Err(run.message),
+        (RunStatus::Skipped, _) => Err(run.message),
+        _ => Ok(()),
     }
 }
 
-/// Such a run is only a record: the admin was told in the reply to its trigger.
-pub(super) fn was_refused(run: &Run) -> bool {
-    run.status == RunStatus::Skipped
+/// The run that answers for a trigger that came again.
+///
+/// Usually the first reply was lost, and a refusal would have the admin retry a job that does run. But
+/// ratchjob retries a failed run under its old id, and would wait for ever for a second result.
+fn resent(first: Option<Run>, log_id: u64) -> Result<Run, String> {
+    let first = first.ok_or_else(|| format!("logId {log_id} has been used here before"))?;
+    match first.status {
+        RunStatus::Queued | RunStatus::Running | RunStatus::Succeeded | RunStatus::Skipped => {
+            Ok(first)
+        }
+        status => Err(format!(
+            "logId {log_id} runs only once, and has ended here as {status}: {}",
+            first.message
+        )),
+    }
+}
+
+/// Whether an admin waits for this run's result. It was told of a skip in the reply to its trigger, and
+/// another backend may have left results in the store, whose ids would mean other runs to the admin.
+pub(super) fn is_owed(run: &Run) -> bool {
+    let is_the_admins = (run.key.as_ref()).is_some_and(|key| key.starts_with(KEY_PREFIX));
+    is_the_admins && run.status != RunStatus::Skipped
 }
 
 fn overlap(request: &TriggerRequest) -> Overlap {

@@ -40,10 +40,20 @@ async fn after_a_crash_every_accepted_run_gets_a_result_and_none_runs_again() {
     }
     assert_says(executor.log(2, 1).await.text, &["holding"]);
 
-    executor.run(2, "hold", gate.with(time)).await.unwrap();
+    let again = executor.run(2, "hold", gate.with(time)).await;
+    assert_says(again.unwrap_err(), &["runs only once", "as lost"]);
     executor.run(4, "echo", json!({})).await.unwrap();
     admin.result(4).await;
     assert_eq!((gate.arrivals(), admin.books().results[&2].len()), (1, 1));
+}
+
+#[tokio::test]
+async fn by_default_an_executor_stays_for_as_long_as_an_admin_routes_to_it() {
+    for (more, seconds) in [("", 32.0), ("drain: 20s", 10.0)] {
+        let (_admin, running, _) = pair(Dialect::V3_4, json!({ "linger": null }), more).await;
+        let status = running.api("backend").await;
+        assert_eq!(status["details"]["linger_seconds"], seconds, "{status}");
+    }
 }
 
 #[tokio::test]

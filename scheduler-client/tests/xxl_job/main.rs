@@ -4,6 +4,7 @@
 
 mod access;
 mod deploys;
+mod fuzz;
 mod glue;
 mod logs;
 mod mock;

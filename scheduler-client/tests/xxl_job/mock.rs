@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use executor_runtime::net;
+use futures_util::stream;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
-use crate::support::{APP, TOKEN, eventually, serve};
+use crate::support::{APP, TOKEN, changed, eventually, serve};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Dialect {
@@ -52,6 +54,9 @@ pub(crate) struct Books {
     pub(crate) down: bool,
     /// Refuses every batch that has such an item.
     pub(crate) refuses: fn(u64, &str) -> bool,
+    /// Cuts the connection of every request that has this in it, as a firewall may.
+    pub(crate) hangs_up_on: Option<&'static str>,
+    pub(crate) largest_request: usize,
     /// App names with addresses.
     pub(crate) registry: BTreeSet<(String, String)>,
     /// Each accepted `registry` and `registryRemove`, with its app name.
@@ -75,6 +80,8 @@ impl Admin {
             token: TOKEN.into(),
             down: false,
             refuses: |_, _| false,
+            hangs_up_on: None,
+            largest_request: 0,
             registry: BTreeSet::new(),
             history: Vec::new(),
             results: BTreeMap::new(),
@@ -131,6 +138,11 @@ async fn api(
     books.requests += 1;
     if books.down {
         return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    }
+    books.largest_request = books.largest_request.max(body.len());
+    if books.hangs_up_on.is_some_and(|text| body.contains(text)) {
+        let broken = stream::iter([Err::<String, _>("cut off")]);
+        return Body::from_stream(broken).into_response();
     }
     match books
         .admit(&headers)
@@ -254,7 +266,7 @@ pub(crate) fn now() -> u64 {
 }
 
 impl Caller {
-    pub(crate) async fn post(&self, route: &str, body: String) -> Value {
+    pub(crate) async fn post(&self, route: &str, body: impl Into<Vec<u8>>) -> Value {
         let mut request = self.client.post(format!("{}/{route}", self.address));
         if !self.token.is_empty() || self.dialect >= Dialect::V3_3 {
             request = request.header("XXL-JOB-ACCESS-TOKEN", &self.token);
@@ -263,7 +275,7 @@ impl Caller {
             request = request.header("XXL-JOB-APPNAME", &self.app);
         }
         let request = request.header("content-type", "application/json;charset=UTF-8");
-        let reply = request.body(body).send().await.unwrap();
+        let reply = request.body(body.into()).send().await.unwrap();
         assert_eq!(
             reply.status(),
             200,
@@ -314,14 +326,12 @@ impl Caller {
         handler: &str,
         changes: Value,
     ) -> Result<(), String> {
-        let mut body = json!({
+        let body = json!({
             "jobId": 1, "logId": log_id, "logDateTime": now(), "executorHandler": handler,
             "executorBlockStrategy": "SERIAL_EXECUTION", "executorTimeout": 0,
             "glueType": "BEAN", "glueUpdatetime": 0, "broadcastIndex": 0, "broadcastTotal": 1,
         });
-        for (name, value) in changes.as_object().unwrap() {
-            body[name] = value.clone();
-        }
+        let body = changed(body, &changes);
         let route = if self.dialect == Dialect::Master {
             "trigger"
         } else {

@@ -4,7 +4,7 @@ use executor_runtime::net;
 use serde_json::{Value, json};
 
 use crate::service::Service;
-use crate::support::{APP, Gate, assert_says, eventually, until};
+use crate::support::{APP, Gate, assert_says, changed, eventually, until};
 
 struct Ratchjob {
     client: net::reqwest::Client,
@@ -28,14 +28,15 @@ impl Ratchjob {
             .contains(&service.address)
     }
 
-    /// Adds a job that fires every second.
-    async fn add_job(&self, handler: &str, params: &str, blocking: &str, timeout: u32) -> u64 {
+    /// Adds a job that fires every second, with `changes` to the usual fields.
+    async fn add_job(&self, handler: &str, params: &str, changes: Value) -> u64 {
         let job = json!({
             "appName": APP, "namespace": "xxl", "handleName": handler, "triggerParam": params,
             "scheduleType": "CRON", "cronValue": "* * * * * *", "runMode": "BEAN", "enable": true,
-            "blockingStrategy": blocking, "routerStrategy": "FIRST", "timeoutSecond": timeout,
+            "blockingStrategy": "SERIAL_EXECUTION", "routerStrategy": "FIRST", "timeoutSecond": 0,
             "tryTimes": 0,
         });
+        let job = changed(job, &changes);
         let request = self
             .client
             .post(format!("{}/ratch/v1/job/create", self.url))
@@ -76,25 +77,29 @@ async fn under_ratchjob() {
     until("a registration", async || scheduler.knows(&service).await).await;
 
     let (slow, busy) = (Gate::new(), Gate::new());
-    let echo = scheduler
-        .add_job("echo", "结算", "SERIAL_EXECUTION", 0)
-        .await;
-    let fail = scheduler
-        .add_job("fail", "no luck", "SERIAL_EXECUTION", 0)
-        .await;
-    let unknown = scheduler.add_job("ecko", "", "SERIAL_EXECUTION", 0).await;
+    let echo = scheduler.add_job("echo", "结算", json!({})).await;
+    let fail = scheduler.add_job("fail", "no luck", json!({})).await;
+    let unknown = scheduler.add_job("ecko", "", json!({})).await;
     let timed = scheduler
-        .add_job("hold", slow.params(), "SERIAL_EXECUTION", 1)
+        .add_job("hold", slow.params(), json!({ "timeoutSecond": 1 }))
         .await;
     let held = scheduler
-        .add_job("hold", busy.params(), "DISCARD_LATER", 0)
+        .add_job(
+            "hold",
+            busy.params(),
+            json!({ "blockingStrategy": "DISCARD_LATER" }),
+        )
         .await;
+    let retry = json!({ "tryTimes": 1, "retryInterval": 1 });
+    let retried = scheduler.add_job("fail", "no luck", retry).await;
     let run = scheduler.run(echo, "SUCCESS", "").await;
     assert_says(&run["callbackMessage"], &["0/1 结算"]);
     scheduler.run(fail, "FAIL", "no luck").await;
     scheduler.run(unknown, "FAIL", "not found").await;
     scheduler.run(timed, "FAIL", "timed out").await;
     scheduler.run(held, "FAIL", "Discard Later").await;
+
+    scheduler.run(retried, "FAIL", "runs only once").await;
 
     busy.reached_by(1).await;
     service.kill();

@@ -3,6 +3,7 @@
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::{Html, Redirect};
+use executor_runtime::Trigger;
 use serde_json::json;
 
 use crate::mock::{Admin, Dialect};
@@ -120,6 +121,43 @@ async fn a_result_whose_message_is_refused_goes_without_it() {
 }
 
 #[tokio::test]
+async fn a_result_at_which_the_connection_is_cut_blocks_no_others() {
+    let (admin, _running, executor) = usual_pair().await;
+    admin.books().hangs_up_on = Some("DROP TABLE");
+    let poison = json!({ "executorParams": "DROP TABLE failed" });
+    executor.run(1, "fail", poison).await.unwrap();
+    executor.run(2, "echo", json!({})).await.unwrap();
+    assert_eq!(admin.result(2).await.code, 200);
+    assert_says(admin.result(1).await.message, &["the message was refused"]);
+}
+
+#[tokio::test]
+async fn a_backlog_of_long_messages_goes_in_requests_that_a_proxy_takes() {
+    let (admin, running, executor) = usual_pair().await;
+    let results = running.executor.dispatcher().results();
+    admin.books().down = true;
+    let long = json!({ "executorParams": "é".repeat(8_000) });
+    for log_id in 1..=30 {
+        executor.run(log_id, "fail", long.clone()).await.unwrap();
+    }
+    until("the runs to end", async || results.pending() == 30).await;
+    admin.books().down = false;
+    until("the outbox to empty", async || results.pending() == 0).await;
+    assert_eq!(admin.books().results.len(), 30);
+    assert!(admin.books().largest_request < 1 << 20);
+}
+
+#[tokio::test]
+async fn another_backends_result_is_not_taken_for_a_log_id() {
+    let (admin, running, executor) = usual_pair().await;
+    let foreign = Trigger::new("fail").fire_id(1).report();
+    let fire = running.executor.dispatcher().dispatch(foreign).await;
+    fire.unwrap().wait().await;
+    executor.run(1, "echo", json!({})).await.unwrap();
+    assert_eq!(admin.result(1).await.code, 200);
+}
+
+#[tokio::test]
 async fn both_tokens_work_in_both_directions_during_a_rotation() {
     let rotating = json!({ "access_token": "new", "previous_access_token": "s3cret" });
     let (admin, _running, executor) = pair(Dialect::Master, rotating, "").await;
@@ -160,7 +198,15 @@ async fn a_misconfiguration_is_named_with_its_fix() {
     let proxy = Router::new().fallback(async || StatusCode::UNAUTHORIZED);
     let hessian = Router::new()
         .fallback(async || &b"C0.com.xxl.rpc.remoting.net.params.XxlRpcResponse\x93"[..]);
+    let thrown = "com.xxl.job.admin.core.exception.XxlJobException: The access token is wrong.";
+    let last_hessian =
+        Router::new().fallback(async move || axum::Json(json!({ "code": 500, "msg": thrown })));
     let cases = [
+        (
+            serve(last_hessian).await,
+            json!({}),
+            ["Hessian", "2.2.0 or later"],
+        ),
         (
             old.url.clone(),
             json!({ "access_token": "hidden" }),

@@ -1,13 +1,12 @@
 //! An executor in a process of its own, which can be killed.
 
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use executor_runtime::Config;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{builder, configuration, eventually};
+use crate::support::{builder, configuration, eventually, free_port};
 
 const CONFIG: &str = "XXL_TEST_CONFIG";
 
@@ -21,10 +20,7 @@ pub(crate) struct Service {
 
 impl Service {
     pub(crate) fn start(url: &str, mut changes: Value, more: &str) -> Self {
-        let listen = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
+        let listen = free_port();
         changes["listen"] = json!(listen);
         let data = TempDir::new().unwrap();
         let config = configuration(data.path(), url, &changes, more);

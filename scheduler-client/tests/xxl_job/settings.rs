@@ -81,7 +81,7 @@ fn a_mistake_names_its_key() {
         ),
         (json!({ "glue": ["groovy"] }), "glue.0: unknown choice"),
         (json!({ "tls_cert": "cert.pem" }), "tls_key: must be set"),
-        (json!({ "linger": "20s" }), "at most half of `drain`"),
+        (json!({ "linger": "40s" }), "at most half of `drain`"),
         (
             json!({ "access_token": "", "previous_access_token": "old" }),
             "needs an `access_token`",

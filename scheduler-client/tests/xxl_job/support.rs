@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use crate::mock::{Admin, Caller, Dialect};
 pub(crate) const APP: &str = "billing";
 pub(crate) const TOKEN: &str = "s3cret";
 /// A real admin takes up to 30 s for several things.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>) -> T {
     let began = Instant::now();
@@ -38,11 +39,24 @@ pub(crate) fn assert_says(text: impl ToString, parts: &[&str]) {
     }
 }
 
+/// `object` with the fields of `changes`.
+pub(crate) fn changed(mut object: Value, changes: &Value) -> Value {
+    for (name, value) in changes.as_object().unwrap() {
+        object[name] = value.clone();
+    }
+    object
+}
+
+pub(crate) fn free_port() -> SocketAddr {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap()
+}
+
 /// Serves `router` on loopback and returns its URL.
 pub(crate) async fn serve(router: Router) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let service = router.into_make_service_with_connect_info::<std::net::SocketAddr>();
+    let service = router.into_make_service_with_connect_info::<SocketAddr>();
     tokio::spawn(axum::serve(listener, service).into_future());
     url
 }
@@ -118,13 +132,11 @@ pub(crate) fn builder(config: &Config) -> ExecutorBuilder {
 
 /// A configuration for the admin at `url`, with `changes` to `[scheduler]` and `more` sections.
 pub(crate) fn configuration(data: &Path, url: &str, changes: &Value, more: &str) -> String {
-    let mut scheduler = json!({
+    let scheduler = json!({
         "backend": "xxl-job", "admin_addresses": [url], "access_token": TOKEN,
         "listen": "127.0.0.1:0", "linger": "0s", "admin_timeout": "30s",
     });
-    for (key, value) in changes.as_object().unwrap() {
-        scheduler[key] = value.clone();
-    }
+    let scheduler = changed(scheduler, changes);
     format!(
         "app: {APP}\ndata_dir: {data:?}\nadmin: {{listen: '127.0.0.1:0'}}\nscheduler: {scheduler}\n{more}"
     )

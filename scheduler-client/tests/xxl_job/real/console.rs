@@ -3,7 +3,8 @@
 use executor_runtime::net::{self, reqwest::Client};
 use serde_json::{Value, json};
 
-use crate::support::eventually;
+use super::browser::Browser;
+use crate::support::{changed, eventually};
 
 pub(super) struct Console {
     client: Client,
@@ -22,7 +23,9 @@ impl Console {
         app: &str,
         token: &str,
     ) -> Self {
-        let (client, mut cookie) = (net::client().no_proxy().build().unwrap(), None);
+        // No connection is kept, as the admin is restarted.
+        let client = net::client().no_proxy().pool_max_idle_per_host(0);
+        let (client, mut cookie) = (client.build().unwrap(), None);
         for route in ["login", "auth/doLogin"] {
             let request = client.post(format!("{url}/{route}"));
             let request = request.query(&[("userName", user), ("password", password)]);
@@ -115,7 +118,7 @@ impl Console {
     /// Adds a stopped job, with `changes` to the usual fields.
     pub(super) async fn add_job(&self, handler: &str, changes: Value) -> u64 {
         const EVERY_SECOND: &str = "* * * * * ?";
-        let mut job = json!({
+        let job = json!({
             "jobGroup": self.group, "jobDesc": handler, "name": handler, "author": "tests",
             "scheduleType": "CRON", "scheduleConf": EVERY_SECOND, "jobCron": EVERY_SECOND,
             "misfireStrategy": "DO_NOTHING", "executorRouteStrategy": "FIRST",
@@ -123,9 +126,7 @@ impl Console {
             "executorHandler": handler, "executorParam": "", "executorTimeout": 0,
             "executorFailRetryCount": 0,
         });
-        for (name, value) in changes.as_object().unwrap() {
-            job[name] = value.clone();
-        }
+        let job = changed(job, &changes);
         let id = self.change(&["jobinfo/insert", "jobinfo/add"], job).await;
         id.as_str().unwrap().parse().unwrap()
     }
@@ -165,6 +166,13 @@ impl Console {
             (runs.len() >= count).then_some(runs)
         })
         .await
+    }
+
+    /// Opens `page` in a browser that is signed in.
+    pub(super) async fn show(&self, browser: &Browser, page: &str) {
+        browser.visit(&format!("{}/", self.url)).await;
+        browser.set_cookie(&self.cookie).await;
+        browser.visit(&format!("{}/{page}", self.url)).await;
     }
 
     pub(super) async fn kill(&self, run: &Value) {

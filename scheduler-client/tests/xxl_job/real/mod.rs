@@ -1,5 +1,6 @@
 //! The whole life of two executors under any real admin. docs/xxl-job.md says how to run it.
 
+mod browser;
 mod console;
 
 use std::env::var;
@@ -7,9 +8,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use self::browser::Browser;
 use self::console::Console;
 use crate::service::Service;
-use crate::support::{Gate, assert_says, until};
+use crate::support::{Gate, Running, assert_says, changed, until};
 
 #[tokio::test]
 #[ignore = "needs an admin at XXL_ADMIN"]
@@ -26,7 +28,7 @@ async fn under_a_real_admin() {
 
     let changes =
         json!({ "app_name": app, "access_token": token, "glue": ["shell"], "linger": null });
-    let mut services = [(); 2].map(|()| Service::start(&url, changes.clone(), "drain: 60s"));
+    let mut services = [(); 2].map(|()| Service::start(&url, changes.clone(), "drain: 5m"));
     services.sort_by_key(|service| service.address.clone());
     let addresses = services.each_ref().map(|service| service.address.clone());
     until("both to be registered", async || {
@@ -35,7 +37,9 @@ async fn under_a_real_admin() {
     .await;
     println!("registered");
 
+    mistakes(&url, &changes).await;
     triggers(&admin).await;
+    pages(&admin).await;
     failures(&admin).await;
     blocking_and_killing(&admin).await;
     executor_restart(&admin, &mut services[0]).await;
@@ -46,6 +50,91 @@ async fn under_a_real_admin() {
         }
     }
     rolling_deploy(&admin, &mut services).await;
+    match var("XXL_ADMIN_SQL") {
+        Ok(sql) => long_drain(&admin, &mut services[1], &sql).await,
+        Err(_) => println!("a long run's drain is NOT tried, without XXL_ADMIN_SQL"),
+    }
+}
+
+/// `arguments` are the command's `$1` and so on.
+fn shell(command: &str, arguments: &[&str]) {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command, "sh"]).args(arguments);
+    assert!(shell.status().unwrap().success(), "{command}");
+}
+
+async fn mistakes(url: &str, changes: &Value) {
+    let other_root = match url.trim_end_matches('/').strip_suffix("/xxl-job-admin") {
+        Some(root) => root.to_owned(),
+        None => format!("{url}/xxl-job-admin"),
+    };
+    let wrong_token = changed(changes.clone(), &json!({ "access_token": "wrong" }));
+    for (url, changes, fix) in [
+        (url, &wrong_token, "scheduler.access_token"),
+        (&other_root, changes, "context path"),
+        (&format!("{url}/jobinfo"), changes, "context path"),
+    ] {
+        let running = Running::start(url, changes.clone(), "").await;
+        let status = running.api_says("backend", "no XXL-JOB admin").await;
+        assert_says(&status["problem"], &[fix]);
+        println!("{}", status["problem"]);
+    }
+}
+
+async fn pages(admin: &Console) {
+    let browser = Browser::start().await;
+    let log_page = |run: &Value| format!("joblog/logDetailPage?id={}", run["id"]);
+    let (gate, job) = (Gate::new(), admin.add_job("hold", json!({})).await);
+    admin.trigger(job, gate.params(), "").await;
+    let run = &admin.triggered(job, 1).await[0];
+    admin.show(&browser, &log_page(run)).await;
+    browser.sees("#logConsole", "from a sub-task").await;
+    gate.open();
+    let shown = browser.sees("#logConsole", "released").await;
+    assert!(
+        shown.lines().nth(2).unwrap().ends_with("released"),
+        "{shown}"
+    );
+
+    let job = admin.add_job("echo", json!({})).await;
+    admin
+        .trigger(job, "结算 \"a\" & 1 < 2 <img src=x>", "")
+        .await;
+    let run = &admin.results(job, 1).await[0];
+    admin.show(&browser, &log_page(run)).await;
+    let inert = "结算 \"a\" & 1 < 2 ＜img src=x>";
+    browser.sees("#logConsole", inert).await;
+    let list = format!("joblog?jobId={job}&jobGroup={}", run["jobGroup"]);
+    admin.show(&browser, &list).await;
+    browser.sees(".logTips span", inert).await;
+    println!("read a live log, an ended one and a message in a browser");
+}
+
+/// The admin gives up on a run of ten minutes whose executor has left. Two runs are made to look that old,
+/// and once it has given up on the one at an unknown address, it has also looked at the one that drains.
+async fn long_drain(admin: &Console, service: &mut Service, sql: &str) {
+    let (gate, mut jobs) = (Gate::new(), Vec::new());
+    for _ in 0..2 {
+        let job = admin.add_job("hold", json!({})).await;
+        admin.trigger(job, gate.params(), &service.address).await;
+        admin.triggered(job, 1).await;
+        jobs.push(job);
+    }
+    gate.reached_by(2).await;
+    service.begin_drain();
+    until("it to leave", async || admin.addresses().await.is_empty()).await;
+    let (draining, abandoned) = (jobs[0], jobs[1]);
+    let statement = format!(
+        "UPDATE xxl_job_log SET trigger_time = trigger_time - INTERVAL 11 MINUTE, \
+         executor_address = IF(job_id = {abandoned}, 'http://gone.invalid/', executor_address) \
+         WHERE job_id IN ({draining}, {abandoned})"
+    );
+    shell(sql, &[&statement]);
+    assert_eq!(admin.results(abandoned, 1).await[0]["handleCode"], 500);
+    gate.open();
+    assert_result(&admin.results(draining, 1).await[0], 200, "let through");
+    service.stopped().await;
+    println!("a run of over ten minutes outlasted its executor's deregistration");
 }
 
 #[track_caller]
@@ -129,7 +218,7 @@ async fn blocking_and_killing(admin: &Console) {
     let (_gate, job, runs) = held_twice(json!({})).await;
     assert_says(admin.log(&runs[0]).await, &["holding", "from a sub-task"]);
     admin.kill(&runs[0]).await;
-    assert_result(&admin.results(job, 2).await[1], 500, "before it started");
+    assert_result(&admin.results(job, 2).await[1], 500, "had not started");
 
     let (gate, job, runs) = held_twice(json!({ "executorBlockStrategy": "DISCARD_LATER" })).await;
     assert_says(&runs[1]["triggerMsg"], &["Discard Later"]);
@@ -163,21 +252,12 @@ async fn executor_restart(admin: &Console, service: &mut Service) {
 }
 
 async fn admin_restart(admin: &Console, stop: &str, start: &str) {
-    let shell = |command| {
-        assert!(
-            Command::new("sh")
-                .args(["-c", command])
-                .status()
-                .unwrap()
-                .success()
-        )
-    };
     let (gate, job) = (Gate::new(), admin.add_job("hold", json!({})).await);
     admin.trigger(job, gate.params(), "").await;
     admin.triggered(job, 1).await;
-    shell(stop);
+    shell(stop, &[]);
     gate.open();
-    shell(start);
+    shell(start, &[]);
     assert_result(&admin.results(job, 1).await[0], 200, "let through");
     println!("the admin was restarted mid-run, and got the result");
 }
