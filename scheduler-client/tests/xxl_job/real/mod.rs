@@ -268,7 +268,7 @@ async fn rolling_deploy(admin: &Console, [leaving, staying]: &mut [Service; 2]) 
     admin.results(job, 1).await;
     leaving.begin_drain();
     leaving.stopped().await;
-    assert_eq!(admin.addresses().await, [staying.address.clone()]);
+    assert_eq!(admin.addresses().await, [staying.address.as_str()]);
     admin.results(job, admin.runs(job).await.len() + 2).await;
     admin.schedule("stop", job).await;
     let runs = admin.results(job, admin.runs(job).await.len()).await;
