@@ -62,7 +62,7 @@ impl Exchange {
 
 impl Dispatcher {
     /// Waits for an edit made on this node, for a backend that [shares them](EditPolicy::shares_edits). Only
-    /// a job's latest state is kept. Dropping the future loses none.
+    /// a job's latest state is kept, and it is in force by now. Dropping the future loses none.
     pub async fn next_job_edit(&self) -> JobEdit {
         let exchange = &self.0.catalog.exchange;
         loop {

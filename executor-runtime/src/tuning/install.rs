@@ -13,7 +13,7 @@ impl State {
     pub(super) fn install(&mut self, plan: Plan, publish: bool) {
         let dispatcher = self.dispatcher.clone();
         let catalog = dispatcher.catalog();
-        let (mut jobs, mut removed_pools) = (Vec::new(), Vec::new());
+        let (mut jobs, mut edits, mut removed_pools) = (Vec::new(), Vec::new(), Vec::new());
         let (mut general, mut singles, mut orphans) = (None, Vec::new(), Vec::new());
         for (
             subject,
@@ -30,7 +30,7 @@ impl State {
                 if layers != self.overrides_of(&subject).shared() {
                     let state =
                         (!layers.is_empty()).then(|| serde_json::json!({ "layers": layers }));
-                    catalog.exchange.publish(JobEdit {
+                    edits.push(JobEdit {
                         job: job.into(),
                         state,
                     });
@@ -75,6 +75,10 @@ impl State {
         if let Err(error) = catalog.install(jobs.into_iter().map(job), &paused) {
             tracing::error!(%error, "a job's new settings could not be put in force");
         }
+        // Only now, since the backend looks at the job as the edit has left it.
+        edits
+            .into_iter()
+            .for_each(|edit| catalog.exchange.publish(edit));
         for name in removed_pools {
             catalog.pools.remove(&name);
             self.sizing.remove(&name);

@@ -144,3 +144,19 @@ async fn edits_reach_another_node_in_any_order_and_without_echo() {
     to.apply_job_edit(from.next_job_edit().await).await.unwrap();
     assert!(to.job("child").is_err());
 }
+
+#[tokio::test]
+async fn an_edit_is_in_force_before_the_backend_hears_of_it() {
+    let home = Home::new("");
+    let backend = Strict {
+        shares: true,
+        ..Strict::default()
+    };
+    let service = Service::start(home.builder().backend(backend)).await;
+    let dispatcher = service.executor.dispatcher();
+    for n in 0..20 {
+        let heard = async { dispatcher.job(&dispatcher.next_job_edit().await.job) };
+        let made = service.create(json!({"name": format!("job-{n}"), "handler": "echo"}));
+        assert!(tokio::join!(heard, made).0.is_ok());
+    }
+}

@@ -37,8 +37,6 @@ impl Local {
         let mut is_draining = false;
         loop {
             tokio::select! {
-                // So that a job which the API has made is never published without its definition.
-                biased;
                 JobEdit { job, state } = dispatcher.next_job_edit() => {
                     let wish = Wish::Edit { removed: dispatcher.job(&job).is_err(), state };
                     shared.tell(|node| node.order(&job.into(), Order { wish, reply: None }));
