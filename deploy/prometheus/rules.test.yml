@@ -227,6 +227,23 @@ tests:
               summary: Job settle is past its fire time
               description: The scheduler has not fired it. Check its backend.
 
+  - name: ExecutorBackendDown
+    interval: 1m
+    input_series:
+      - series: 'executor_backend_up{job="billing", instance="a:8089", backend="zookeeper"}'
+        values: 1 0x10
+      - series: 'executor_backend_up{job="billing", instance="b:8089", backend="zookeeper"}'
+        values: 1 0 1x9
+    alert_rule_test:
+      - {alertname: ExecutorBackendDown, eval_time: 2m, exp_alerts: []}
+      - alertname: ExecutorBackendDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: billing, instance: "a:8089", backend: zookeeper}
+            exp_annotations:
+              summary: a:8089 cannot use its scheduler, zookeeper
+              description: GET /api/v1/backend says why.
+
   - name: ExecutorChannelFailing
     interval: 1m
     input_series:

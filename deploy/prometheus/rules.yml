@@ -105,6 +105,14 @@ groups:
           summary: "Job {{ $labels.job_name }} is past its fire time"
           description: The scheduler has not fired it. Check its backend.
 
+      - alert: ExecutorBackendDown
+        expr: executor_backend_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its scheduler, {{ $labels.backend }}"
+          description: GET /api/v1/backend says why.
+
       - alert: ExecutorChannelFailing
         expr: executor_channel_failing == 1 and executor_channel_queue_depth > 0
         for: 5m
