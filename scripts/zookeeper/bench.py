@@ -53,7 +53,7 @@ def row(what: str, ours: float, javas: float) -> None:
 
 def ten_shards(ensemble: Ensemble) -> None:
     """One job of ten shards on three nodes."""
-    fires = 20
+    fires = 15
     with cluster_of(ensemble, "ours") as ours, cluster_of(ensemble, "javas") as javas:
         ours.jobs["job"] = {"cron": EVEN, "shards": 10}
         nodes = [ours.start() for _ in range(3)]
@@ -82,13 +82,13 @@ def round_trips(ensemble: Ensemble) -> None:
         ours.jobs = {job: {"cron": f"{n}/3 * * * * ?", "shards": counts[job]} for n, job in enumerate(counts)}
         ours.start(servers=[f"127.0.0.1:{our_link.port}"])
         javas.servers = f"127.0.0.1:{javas_link.port}"
-        peers(javas, 1)[0].run("job", cron="0/3 * * * * ?", shards=10, **JAVA)
+        peers(javas, 1)[0].run("job", cron="0/6 * * * * ?", shards=10, **JAVA)
         javas.wait_for_lines(10, "start", "job")
         our_link.delay, javas_link.delay = 0.2, 0.02
-        began = sleep_past(3, 2.9) + 3000
+        began = sleep_past(6, 5.9)
         time.sleep(13)
-        starts = between(ours, began, began + 9000)
-        javas_trips = median(delays(between(javas, began, began + 9000), 3000)) / 1000 / javas_link.delay
+        starts = between(ours, began, began + 12_000)
+        javas_trips = median(delays(between(javas, began, began + 12_000), 6000)) / 1000 / javas_link.delay
     for job, shards in counts.items():
         trips = median(delays([line for line in starts if line.job == job], 3000)) / 1000 / our_link.delay
         print(f"round trips before a start, {shards:>3} shards      {trips:>10.2f}", end="")
@@ -130,7 +130,7 @@ def many_jobs(ensemble: Ensemble) -> None:
         cluster.jobs = {f"job-{n}": {"cron": cron} for n in range(jobs)}
         for _ in range(3):
             cluster.start()
-        ours = observe(cluster, jobs, 4)
+        ours = observe(cluster, jobs, 3)
         for node in cluster.nodes:
             node.drain()
     print(f"ours: {ours}", file=sys.stderr, flush=True)

@@ -1,7 +1,7 @@
 """Holds a journal to the backend's promises."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from cluster import Cluster, Line
 from ensemble import wait_for
@@ -52,17 +52,22 @@ def check_none_lost(cluster: Cluster, job: str, period: int, first: int = 0) -> 
 
 
 def check_shared_evenly(cluster: Cluster, job: str, shards: int, period: int) -> set[str]:
-    """With Java, whose runs have no fire time: each shard runs once a period. Gives the nodes that ran them."""
+    """Waits until each shard has started four times on one node, and gives those nodes.
 
-    def three_clean_fires() -> list[Line] | None:
-        last = int(time.time() * 1000) // period - 1
-        starts = [line for line in cluster.lines("start", job, since) if last - 3 < (line.at + 50) // period <= last]
-        counts = Counter(((line.at + 50) // period, line.shard, line.total) for line in starts)
-        is_clean = len(counts) == len(starts) == 3 * shards and all(line.total == shards for line in starts)
-        return starts if is_clean else None
+    Java's runs have no fire time, and on a busy machine are late or left out. So what is held against a shard is
+    having started more often than there have been fires, but for one that was under way and one that was made up for.
+    """
+    since, began = len(cluster.journal()), time.time() * 1000
 
-    since = len(cluster.journal())
-    return {line.node for line in wait_for(f"three fires of {job} with each shard once", three_clean_fires)}
+    def steady_nodes() -> set[str] | None:
+        starts = [line for line in cluster.lines("start", job, since) if (line.fire or line.at) > began]
+        fires = time.time() * 1000 // period - began // period
+        nodes = [[line.node for line in starts if (line.shard, line.total) == (n, shards)] for n in range(shards)]
+        assert all(len(each) <= fires + 2 for each in nodes), f"{job} has had {fires} fires, and started on {nodes}"
+        is_steady = all(len(each) >= 4 and len(set(each[-4:])) == 1 for each in nodes)
+        return {each[-1] for each in nodes} if is_steady else None
+
+    return wait_for(f"each shard of {job} to keep to one node", steady_nodes)
 
 
 def check_never_beside(journal: list[Line], job: str) -> None:

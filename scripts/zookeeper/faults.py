@@ -120,12 +120,15 @@ def nodes_come_and_go_during_fires(cluster: Cluster, dice: Random) -> None:
         assert {line.attempt for line in cluster.lines("start", job)} == {1}
 
 
-def clocks_are_skewed(cluster: Cluster, dice: Random) -> None:
+def clocks_are_skewed_and_zones_differ(cluster: Cluster, dice: Random) -> None:
     cluster.jobs["steady"] = STEADY
     library = str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")))
-    for skew in (f"+{dice.randint(5, 5000)}", f"-{dice.randint(5, 5000)}", "+0.5"):
-        cluster.start({"LD_PRELOAD": library, "FAKETIME": skew, "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    skews = (f"+{dice.randint(5, 5000)}", f"-{dice.randint(5, 5000)}", "+0.5")
+    for skew, zone in zip(skews, ("UTC", "Etc/UTC", "Asia/Tokyo"), strict=True):
+        cluster.start({"LD_PRELOAD": library, "FAKETIME": skew, "FAKETIME_DONT_FAKE_MONOTONIC": "1", "TZ": zone})
     cluster.settle("steady")
+    for node in cluster.nodes:
+        cluster.next_start("steady", node)
     ahead = cluster.nodes[0]
     wait_for("the alert", lambda: "clock" in str(ahead.api("/alerts")))
     cluster.next_start("steady", ahead)
@@ -159,5 +162,5 @@ SCENARIOS = [
     a_partition_interrupts_runs_before_they_move,
     lost_replies_and_short_breaks_move_nothing,
     nodes_come_and_go_during_fires,
-    clocks_are_skewed,
+    clocks_are_skewed_and_zones_differ,
 ]

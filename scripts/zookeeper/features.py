@@ -47,6 +47,8 @@ def commands_work_from_any_node(cluster: Cluster, dice: Random) -> None:
     members = {member["admin_url"]: member for member in nodes[0].api("/cluster")["members"]}
     assert (members[special.url]["labels"], members[special.url]["jobs"]) == (["gpu"], 1)
     assert len(cluster.lines("done", "last")) == 1
+    wait_for("the last failure's alert", lambda: "job `once` has had" in nodes[0].log.read_text())
+    assert "job `root` has had" not in nodes[0].log.read_text(), "a retry had followed"
 
 
 def jobs_from_the_api_and_pauses_outlive_every_node(cluster: Cluster, _: Random) -> None:

@@ -70,6 +70,27 @@ def rust_leads_and_then_dies(cluster: Cluster, version: str) -> None:
     check_never_beside(cluster.journal(), "shared")
 
 
+def a_job_moves_to_our_side_and_back(cluster: Cluster, version: str) -> None:
+    def java_node() -> Peer:
+        java = Peer(cluster, version)
+        java.run("shared", cron=EVERY_TWO_SECONDS, shards=3, params="300", failover=True)
+        cluster.next_start("shared", java)
+        return java
+
+    cluster.jobs = {"shared": {}}
+    java, rust = java_node(), cluster.start()
+    cluster.next_start("shared", rust)
+    java.process.terminate()
+    java.process.wait()
+    cluster.note("halted", java.name)
+    assert check_shared_evenly(cluster, "shared", 3, 2000) == {rust.name}
+    java = java_node()
+    cluster.next_start("shared", rust)
+    rust.drain()
+    assert check_shared_evenly(cluster, "shared", 3, 2000) == {java.name}
+    check_never_beside(cluster.journal(), "shared")
+
+
 def the_lifecycle_api_works_on_our_nodes(cluster: Cluster, version: str) -> None:
     cluster.jobs = {"manual": {"shards": 2}, "steady": {"cron": "* * * * * ?", "shards": 2, "overlap": "queue"}}
     first, second, console = cluster.start(), cluster.start(), Peer(cluster, version)
@@ -106,6 +127,8 @@ def the_lifecycle_api_works_on_our_nodes(cluster: Cluster, version: str) -> None
     console.tell("shutdown", "steady", first.ip)
     cluster.settle("steady", {second.ip})
     assert first.job("steady")["shut_down"]
+    console.tell("remove", "manual")
+    wait_for("its ledger to go", lambda: not any(node.job("manual").get("settings") for node in cluster.nodes))
 
 
 def strategies_scripts_and_hooks_are_javas(cluster: Cluster, version: str) -> None:
@@ -162,6 +185,7 @@ def strategies_scripts_and_hooks_are_javas(cluster: Cluster, version: str) -> No
 SCENARIOS = [
     java_leads_and_then_dies,
     rust_leads_and_then_dies,
-    the_lifecycle_api_works_on_our_nodes,
     strategies_scripts_and_hooks_are_javas,
+    a_job_moves_to_our_side_and_back,
+    the_lifecycle_api_works_on_our_nodes,
 ]

@@ -16,7 +16,7 @@ build_peer() {
     echo "$out:$2" >"$out/classpath"
 }
 
-install zookeeper iproute2 libfaketime openssl python3
+install zookeeper iproute2 libfaketime openssl python3 tzdata
 command -v javac >/dev/null || install default-jdk-headless
 command -v mvn >/dev/null || install maven
 rm -rf "$peers"

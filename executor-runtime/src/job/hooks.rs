@@ -73,6 +73,8 @@ pub struct Duties {
     pub reruns: bool,
     /// It follows each job's `retries`.
     pub retries: bool,
+    /// The backend follows them instead, so a failure that they cover is not the shard's last word.
+    pub backend_retries: bool,
 }
 
 impl Duties {
@@ -80,11 +82,18 @@ impl Duties {
     pub const DISPATCHER: Self = Self {
         reruns: true,
         retries: true,
+        backend_retries: false,
     };
     /// The backend, or the scheduler behind it, does both.
     pub const BACKEND: Self = Self {
         reruns: false,
         retries: false,
+        backend_retries: false,
+    };
+    /// The backend does both, by the job's own settings.
+    pub const CLUSTER: Self = Self {
+        backend_retries: true,
+        ..Self::BACKEND
     };
 }
 

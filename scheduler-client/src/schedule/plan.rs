@@ -13,6 +13,8 @@ use super::recurrence::{Bounds, Recurrence, Rhythm};
 
 /// The timer's resolution. A shorter interval would keep its thread busy for good.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+/// A planner may outlive any number of edits.
+const MAX_EXPRESSIONS: usize = 4096;
 
 /// When a job fires, and what happens when it cannot.
 #[derive(Clone, Debug)]
@@ -60,9 +62,20 @@ type Fault = (&'static str, String);
 #[derive(Default)]
 pub(crate) struct Planner {
     expressions: HashMap<String, Cron>,
+    /// Whether places pass between machines, whose system zones may be one under two names.
+    is_shared: bool,
 }
 
 impl Planner {
+    /// For a backend that sees to it that its nodes' system zones give the same times.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn shared() -> Self {
+        Self {
+            is_shared: true,
+            ..Self::default()
+        }
+    }
+
     /// `None` for a job that has no schedule.
     pub(crate) fn plan(&mut self, job: &JobSettings) -> Result<Option<Plan>, ScheduleError> {
         let plan = job.schedule.as_ref().map(|when| self.read(job, when));
@@ -90,6 +103,7 @@ impl Planner {
         };
         let bounds = bounds(job)?;
         let zone = match (&rhythm, &bounds) {
+            _ if self.is_shared && job.zone.is_none() => None,
             (Rhythm::Cron(_, zone), _) | (_, Some(Bounds { zone, .. })) => zone.iana_name(),
             _ => None,
         };
@@ -116,6 +130,9 @@ impl Planner {
             return Ok(cron.clone());
         }
         let cron: Cron = text.parse()?;
+        if self.expressions.len() == MAX_EXPRESSIONS {
+            self.expressions.clear();
+        }
         self.expressions.insert(text.to_owned(), cron.clone());
         Ok(cron)
     }

@@ -28,7 +28,7 @@ const COMMAND_LIMIT: Duration = Duration::from_secs(15);
 
 impl BackendHooks for Local {
     fn duties(&self) -> Duties {
-        Duties::BACKEND
+        Duties::CLUSTER
     }
 
     fn gate(&self, run: &Run) -> Result<(), String> {

@@ -20,6 +20,7 @@ use crate::schedule::{Graph, Planner};
 
 /// A step that fails this often in a row is not merely losing races.
 const FAILURES_BEFORE_PAUSE: u32 = 3;
+const FAILURES_BEFORE_ALERT: u32 = 20;
 const PAUSE_PER_FAILURE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A claim outlives its session only until any node sees that.
@@ -101,7 +102,7 @@ impl Node {
             session: Session::default(),
             mirror: Mirror::new(layout),
             jobs: BTreeMap::new(),
-            planner: Planner::default(),
+            planner: Planner::shared(),
             graph: None,
             unplanned: BTreeSet::new(),
             wakes: BTreeSet::new(),
@@ -247,7 +248,12 @@ impl Node {
         let pause = PAUSE_PER_FAILURE * setback.failures.saturating_sub(FAILURES_BEFORE_PAUSE);
         setback.until = later(now, pause.min(LONGEST_PAUSE));
         setback.refusal = match failure {
-            Failure::Conflict => None,
+            Failure::Conflict => (setback.failures >= FAILURES_BEFORE_ALERT).then(|| {
+                format!(
+                    "the step `{}` keeps failing; something else may be changing its znodes",
+                    writing.step
+                )
+            }),
             Failure::Refused(why) => Some(format!(
                 "ZooKeeper refuses the step `{}`: {why}",
                 writing.step
@@ -266,18 +272,26 @@ impl Node {
 
     fn take_notes(&mut self, name: &Name, notes: Vec<Note>) {
         for note in notes {
-            let duty = &mut self.touch(name).duty;
+            let Job { duty, paused, .. } = self.touch(name);
             let effect = match note {
                 Note::Leaving => continue,
                 Note::Answer(answer) => {
                     let Some(Order { wish, reply }) = duty.orders.pop_front() else {
                         continue;
                     };
-                    if let (Wish::Edit { state, .. }, Ok(())) = (wish, &answer) {
-                        duty.edit = state;
-                    }
+                    let is_done = answer.is_ok();
                     reply.map(|reply| reply.send(answer.map_err(Denial::Impossible)));
-                    continue;
+                    match wish {
+                        // At once, so that the executor's own record of it is not taken for a new wish.
+                        Wish::Pause | Wish::Resume if is_done => {
+                            Effect::Paused(*paused.insert(matches!(wish, Wish::Pause)))
+                        }
+                        Wish::Edit { state, .. } if is_done => {
+                            duty.edit = state;
+                            continue;
+                        }
+                        _ => continue,
+                    }
                 }
                 Note::Published { terms, won, lost } => {
                     // They may have changed again while these were on their way.

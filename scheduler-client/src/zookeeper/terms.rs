@@ -210,9 +210,7 @@ impl Terms {
         }
         if let Some(offset) = edited(|config| &config.time_zone) {
             let unknown = |offset| {
-                format!(
-                    "timeZone: {offset:?} is not the offset of any time zone, such as \"GMT+08:00\""
-                )
+                format!("timeZone: no zone in this node's tzdata has the offset {offset:?}")
             };
             terms.zone = offset
                 .map(|offset| zone::from_java(&offset, now).ok_or_else(|| unknown(offset)))

@@ -29,6 +29,8 @@ pub(crate) struct Txn<'a> {
     /// The index of the last op that wrote each znode.
     written: BTreeMap<Znode, usize>,
     notes: Vec<Note>,
+    /// How many unfinished runs its markers list, at up to 300 bytes each.
+    works: usize,
 }
 
 impl<'a> Txn<'a> {
@@ -39,6 +41,7 @@ impl<'a> Txn<'a> {
             ops: Vec::new(),
             written: BTreeMap::new(),
             notes: Vec::new(),
+            works: 0,
         }
     }
 
@@ -48,7 +51,12 @@ impl<'a> Txn<'a> {
 
     /// Whether a step that can leave the rest for later should, to stay under ZooKeeper's limit of 1 MB.
     pub(crate) fn is_full(&self) -> bool {
-        self.ops.len() >= 128
+        self.ops.len() >= 128 || self.is_heavy()
+    }
+
+    /// The same for a step that should take every shard at once if it can.
+    pub(crate) fn is_heavy(&self) -> bool {
+        self.works >= 1500
     }
 
     pub(crate) fn into_parts(self) -> (Vec<Op>, Vec<Note>) {
@@ -61,6 +69,13 @@ impl<'a> Txn<'a> {
     }
 
     fn push(&mut self, znode: Znode, change: Change) {
+        if let Change::Set {
+            body: Body::Marker(marker),
+            ..
+        } = &change
+        {
+            self.works += marker.unfinished().count();
+        }
         if !matches!(change, Change::Check { .. }) {
             self.written.insert(znode.clone(), self.ops.len());
         }

@@ -62,7 +62,7 @@ impl Core {
         let is_trouble = match run.status {
             RunStatus::Succeeded => false,
             // It is not the shard's last word.
-            _ if run.next.is_some() => return,
+            _ if run.next.is_some() || self.backend_tries_again(job, run) => return,
             // It was cut off, and nobody will run it again.
             _ if run.drained && self.duties.get().is_some_and(|duties| duties.reruns) => true,
             RunStatus::Failed | RunStatus::Lost | RunStatus::TimedOut | RunStatus::Skipped => true,
@@ -79,6 +79,14 @@ impl Core {
             .get_mut(&job.name)
             .into_iter()
             .for_each(|record| record.note(run));
+    }
+
+    fn backend_tries_again(&self, job: &JobEntry, run: &Run) -> bool {
+        let follows = |setback| job.settings.retry.next(setback, run.tries, 0.0).is_some();
+        self.duties
+            .get()
+            .is_some_and(|duties| duties.backend_retries)
+            && run.setback().is_some_and(follows)
     }
 }
 

@@ -47,6 +47,10 @@ fn spell(zone: &TimeZone, now: Timestamp) -> Option<String> {
 /// An IANA zone that keeps the offset that Java reads in `text`.
 pub(crate) fn from_java(text: &str, now: Timestamp) -> Option<String> {
     let minutes = minutes(text)?;
+    if minutes == 0 {
+        // The one zone that needs no tzdata.
+        return Some("UTC".to_owned());
+    }
     // These names count westwards.
     let whole_hours = format!("Etc/GMT{:+}", -minutes / 60);
     let keeps_it = |name: &String| {

@@ -109,6 +109,35 @@ fn with_java(view: &View, rules: &Rules, moves: &[(u32, &Name)], surplus: &[u32]
     txn.delete(Fixed::Processing);
 }
 
+/// Java's leader misses a node that comes or goes while it reshards. It would leave a newcomer idle for good,
+/// and shards with an owner that is gone until it next reconciles.
+pub(super) fn remind_java(view: &View, rules: &Rules, txn: &mut Txn) {
+    let tree = view.tree;
+    if tree.text(Fixed::Leader).is_none_or(is_ours)
+        || view.java_is_resharding()
+        || tree
+            .config()
+            .is_none_or(|(_, config)| config.static_sharding)
+    {
+        return;
+    }
+    let owners: Vec<_> = tree.items().filter_map(|shard| tree.owner(shard)).collect();
+    let serving = view
+        .enabled
+        .iter()
+        .filter(|&&id| owners.contains(&&**id))
+        .count();
+    let is_fair = owners.iter().all(|owner| view.is_enabled(owner))
+        && serving == owners.len().min(view.enabled.len());
+    if !is_fair
+        && !view.enabled.is_empty()
+        && view.has_lasted("unfair", JAVAS_HEAD_START)
+        && is_clear_of_fires(view, rules)
+    {
+        txn.create(Fixed::Necessary, "", false);
+    }
+}
+
 /// A flag that only some Java nodes see before a fire would have them run it under two assignments.
 fn is_clear_of_fires(view: &View, rules: &Rules) -> bool {
     let next_after = |time| rules.plan.as_ref()?.next_after(time);

@@ -48,6 +48,9 @@ pub(super) fn claim(view: &View, rules: &Rules, txn: &mut Txn) {
             hold(view, rules, (slot, &mut marker), work, txn);
         }
         txn.put(Key::Marker(slot), marker);
+        if txn.is_heavy() {
+            break;
+        }
     }
     if !txn.is_empty() {
         // A pause or an edit then takes effect between two claims, on every node alike.

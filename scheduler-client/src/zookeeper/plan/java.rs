@@ -66,7 +66,7 @@ pub(super) fn divide_fires(view: &View, rules: &Rules, txn: &mut Txn) {
             }
             marker.place = Some(cursor.place);
         }
-        if marker != *before {
+        if marker != *before && !txn.is_heavy() {
             txn.put(Key::Marker(slot), marker);
         }
     }

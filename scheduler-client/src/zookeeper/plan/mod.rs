@@ -36,7 +36,7 @@ enum Step {
 }
 
 /// In order of precedence. All but the first and the last seldom have anything to do.
-const STEPS: [(&str, Step); 21] = [
+const STEPS: [(&str, Step); 22] = [
     ("release", Step::Anyone(finish::release)),
     ("leave", Step::Anyone(membership::leave)),
     ("bury", Step::Anyone(sweep::bury)),
@@ -51,6 +51,7 @@ const STEPS: [(&str, Step); 21] = [
     ("divide with Java", Step::Steward(java::divide_fires)),
     ("count", Step::Steward(slots::count)),
     ("assign", Step::Leader(assign::reshard)),
+    ("remind Java", Step::Steward(assign::remind_java)),
     ("barrier", Step::Steward(barrier::tend)),
     ("take a trigger", Step::Member(java::take_orders)),
     ("depend", Step::Steward(dependencies::advance)),

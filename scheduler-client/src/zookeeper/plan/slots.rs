@@ -236,7 +236,7 @@ pub(super) fn pass(view: &View, rules: &Rules, txn: &mut Txn) {
         if is_switched_off {
             marker.served = requests;
         }
-        if marker != *before {
+        if marker != *before && !txn.is_heavy() {
             txn.put(Key::Marker(slot), marker);
         }
     }

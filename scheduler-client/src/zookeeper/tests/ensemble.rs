@@ -136,6 +136,14 @@ impl Ensemble {
 
     pub(super) fn commit(&mut self, ops: &[Op], session: i64) -> Result<Vec<Stamp>, Failure> {
         (self.zxid, self.transactions) = (self.zxid + 1, self.transactions + 1);
+        let bytes = ops.iter().map(|op| match &op.change {
+            Change::Create { body, .. } | Change::Set { body, .. } => body.encode().len(),
+            _ => 0,
+        });
+        assert!(
+            bytes.sum::<usize>() < 800_000,
+            "ZooKeeper would refuse this"
+        );
         let (mut undo, mut stamps, events) = (Vec::new(), Vec::new(), self.events.len());
         for Op { znode, change } in ops {
             let path = layout().path(znode);

@@ -1,11 +1,12 @@
 use std::time::Duration;
 
-use executor_runtime::job::{Interrupted, Misfire, Route, RunStatus};
+use executor_runtime::job::{Cause, Interrupted, Misfire, Route, RunStatus};
 use jiff::SignedDuration;
 
 use super::world::{World, job};
 use super::{assert_complete, assert_safe, each_second};
 use crate::zookeeper::duty::Report;
+use crate::zookeeper::ledger::{Fire, Marker, Work};
 
 /// Process 0 only ever loses its connection briefly, so no time is a misfire.
 #[test]
@@ -175,4 +176,34 @@ fn a_clock_that_was_far_ahead_does_not_silence_the_job() {
     world.pass(3.5);
     assert_safe(&world);
     assert_eq!(world.seconds("a").last(), Some(&64));
+}
+
+#[test]
+fn shards_that_are_owed_more_than_a_transaction_holds_go_on() {
+    let mut world = World::of(1, [each_second("a", 60)]);
+    let not_before = Some(world.now() + Duration::from_secs(1000));
+    let retry = Work {
+        not_before,
+        ..Work::new(Fire::scheduled(world.now()), 60, Cause::Retry)
+    };
+    for shard in 0..60 {
+        let path = format!("/ledger/jobs/a/marker-{shard}");
+        let mut marker: Marker =
+            serde_json::from_str(&world.ensemble.text(&path).unwrap()).unwrap();
+        marker.owed = vec![retry.clone(); 120];
+        world
+            .ensemble
+            .put(&path, &serde_json::to_string(&marker).unwrap(), None);
+    }
+    world.pass(1.0);
+    assert_complete(&world, "a", 1..=1);
+}
+
+#[test]
+fn a_step_that_never_succeeds_is_reported() {
+    let mut world = World::new(1, [each_second("a", 1)]);
+    world.ensemble.delete_all("/ns");
+    world.start("");
+    world.pass(15.0);
+    assert!(world.problem(0, "a").contains("`create` keeps failing"));
 }

@@ -177,3 +177,18 @@ fn what_java_cannot_follow_is_refused() {
     let refusal = world.order(0, "a", trigger(&world, Some("p")));
     assert!(matches!(refusal, Err(Denial::Impossible(why)) if why.contains("parameters")));
 }
+
+#[test]
+fn a_java_leader_that_has_overlooked_a_node_is_asked_again() {
+    for (owner, is_asked) in [
+        (None, false),
+        (Some(JAVA), true),
+        (Some("10.0.0.7@-@rs-99"), true),
+    ] {
+        let mut world = led_by_java();
+        owner.inspect(|owner| world.ensemble.put("/ns/a/sharding/1/instance", owner, None));
+        world.pass(4.0);
+        let flag = world.ensemble.text("/ns/a/leader/sharding/necessary");
+        assert_eq!(flag.is_some(), is_asked, "{owner:?}");
+    }
+}
