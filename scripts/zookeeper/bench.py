@@ -75,24 +75,19 @@ def ten_shards(ensemble: Ensemble) -> None:
 
 
 def round_trips(ensemble: Ensemble) -> None:
-    """One node, whose requests are each held up for long enough to count them by the clock."""
-    our_link, javas_link = Link(ensemble.ports[0]), Link(ensemble.ports[0])
-    with cluster_of(ensemble, "ours-far") as ours, cluster_of(ensemble, "javas-far") as javas:
-        counts = {f"job-{shards}": shards for shards in (1, 10, 100)}
-        ours.jobs = {job: {"cron": f"{n}/3 * * * * ?", "shards": counts[job]} for n, job in enumerate(counts)}
-        ours.start(servers=[f"127.0.0.1:{our_link.port}"])
-        javas.servers = f"127.0.0.1:{javas_link.port}"
-        peers(javas, 1)[0].run("job", cron="0/6 * * * * ?", shards=10, **JAVA)
-        javas.wait_for_lines(10, "start", "job")
-        our_link.delay, javas_link.delay = 0.2, 0.02
-        began = sleep_past(6, 5.9)
-        time.sleep(13)
-        starts = between(ours, began, began + 12_000)
-        javas_trips = median(delays(between(javas, began, began + 12_000), 6000)) / 1000 / javas_link.delay
+    """One of our nodes, far enough from the ensemble for its round trips to be counted by the clock."""
+    round_trip, counts = 200, {f"job-{shards}": shards for shards in (1, 10, 100)}
+    link = Link(ensemble.ports[0], delay=round_trip / 2000)
+    with cluster_of(ensemble, "far") as cluster:
+        cluster.jobs = {job: {"cron": f"{n}/3 * * * * ?", "shards": counts[job]} for n, job in enumerate(counts)}
+        cluster.start(servers=[f"127.0.0.1:{link.port}"])
+        cluster.wait_for_lines(100, "start", "job-100")
+        began = sleep_past(1, 0.9)
+        time.sleep(9)
+        starts = between(cluster, began, began + 9000)
     for job, shards in counts.items():
-        trips = median(delays([line for line in starts if line.job == job], 3000)) / 1000 / our_link.delay
-        print(f"round trips before a start, {shards:>3} shards      {trips:>10.2f}", end="")
-        print(f"{javas_trips:>10.2f}" if shards == 10 else "")
+        trips = median(delays([line for line in starts if line.job == job], 3000)) / round_trip
+        print(f"{f'round trips before a start, {shards} shards':<44}{trips:>10.2f}", flush=True)
 
 
 def footprint(processes: list[Process]) -> tuple[float, int]:
@@ -113,6 +108,8 @@ def observe(cluster: Cluster, jobs: int, fires: int) -> dict[str, float]:
     ran = Counter((line.job, (line.fire or line.at + EARLY) // 5000) for line in starts)
     memory, threads = footprint(cluster.processes)
     return {
+        "jobs": jobs,
+        "fires due": jobs * fires,
         "fires missed": jobs * fires - len(ran),
         "resident memory of a node, MB": memory,
         "threads of a node": threads,
@@ -126,6 +123,8 @@ def observe(cluster: Cluster, jobs: int, fires: int) -> dict[str, float]:
 def many_jobs(ensemble: Ensemble) -> None:
     """Jobs of one shard on three nodes. One side runs after the other, as either fills the machine."""
     jobs, cron = int(os.environ.get("JOBS", "1000")), "0/5 * * * * ?"
+    # On a small machine, the jobs that Java has started leave it little time to start more.
+    javas_jobs = int(os.environ.get("JAVA_JOBS", "150"))
     with cluster_of(ensemble, "ours-many") as cluster:
         cluster.jobs = {f"job-{n}": {"cron": cron} for n in range(jobs)}
         for _ in range(3):
@@ -133,13 +132,13 @@ def many_jobs(ensemble: Ensemble) -> None:
         ours = observe(cluster, jobs, 3)
         for node in cluster.nodes:
             node.drain()
-    print(f"ours: {ours}", file=sys.stderr, flush=True)
     with cluster_of(ensemble, "javas-many") as cluster, ThreadPoolExecutor() as pool:
         # Its default strategy would leave two of the nodes idle.
         settings = json.dumps(JAVA | {"cron": cron, "strategy": "ROUND_ROBIN"})
-        list(pool.map(lambda peer: peer.tell("many", "job-", str(jobs), settings), peers(cluster, 3)))
-        javas = observe(cluster, jobs, 2)
-    print(f"{'fires missed':<44}{ours.pop('fires missed'):>10}{javas['fires missed']:>10}")
+        list(pool.map(lambda peer: peer.tell("many", "job-", str(javas_jobs), settings), peers(cluster, 3)))
+        javas = observe(cluster, javas_jobs, 3)
+    for what in ("jobs", "fires due", "fires missed"):
+        print(f"{what:<44}{ours.pop(what):>10}{javas[what]:>10}")
     for what, value in ours.items():
         row(what, value, javas[what])
 

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -132,10 +133,10 @@ class Ensemble:
 
 
 class Link:
-    """A client's only way to one server. It can swallow what goes in either direction, and delay requests."""
+    """A client's only way to one server. It can swallow what goes in either direction, and delay it."""
 
-    def __init__(self, port: int) -> None:
-        self.delay = 0.0
+    def __init__(self, port: int, delay: float = 0) -> None:
+        self._delay = delay
         self.drops_requests = False
         self.drops_replies = False
         self._server = ("127.0.0.1", port)
@@ -164,22 +165,22 @@ class Link:
                 client.close()
                 continue
             self._sockets += [client, server]
-            ways = [(client, server, self._holds_request), (server, client, lambda: self.drops_replies)]
+            ways = [(client, server, lambda: self.drops_requests), (server, client, lambda: self.drops_replies)]
             for way in ways:
                 threading.Thread(target=self._copy, args=way, daemon=True).start()
 
-    def _holds_request(self) -> bool:
-        time.sleep(self.delay)
-        return self.drops_requests
+    def _copy(self, source: socket.socket, sink: socket.socket, drops: Callable[[], bool]) -> None:
+        def send(data: bytes, due: float) -> None:
+            time.sleep(max(0, due - time.monotonic()))
+            sink.sendall(data)
 
-    @staticmethod
-    def _copy(source: socket.socket, sink: socket.socket, drops: Callable[[], bool]) -> None:
-        with contextlib.suppress(OSError):
+        # One thread sends, so bytes keep their order and no delay adds to another.
+        with contextlib.suppress(OSError), ThreadPoolExecutor(1) as sender:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             has_dropped = False
             while data := source.recv(65536):
                 has_dropped = has_dropped or drops()
                 if not has_dropped:
-                    sink.sendall(data)
+                    sender.submit(send, data, time.monotonic() + self._delay)
             if not drops():
-                sink.shutdown(socket.SHUT_RDWR)
+                sender.submit(sink.shutdown, socket.SHUT_RDWR)
