@@ -83,16 +83,17 @@ pub(super) struct TaskView {
 }
 
 pub(super) async fn list(State(admin): State<Admin>) -> Json<Items<PoolView>> {
+    let pools = admin.dispatcher().pools();
+    let subject = |pool: &Pool| Subject::Pool(pool.name().to_owned());
+    let snapshots = admin.0.tuner.show_all(pools.iter().map(subject).collect());
     let mut views = Vec::new();
-    for pool in admin.dispatcher().pools() {
-        let subject = Subject::Pool(pool.name().to_owned());
+    for (pool, snapshot) in pools.iter().zip(snapshots.await) {
+        // The timer shares this thread.
+        tokio::task::coop::consume_budget().await;
         // A reload may have just removed it.
-        if let Ok(snapshot) = admin.0.tuner.show(subject.clone()).await {
-            views.push(PoolView::new(
-                &admin,
-                &pool,
-                SettingsView::new(&subject, snapshot),
-            ));
+        if let Ok(snapshot) = snapshot {
+            let settings = SettingsView::new(&subject(pool), snapshot);
+            views.push(PoolView::new(&admin, pool, settings));
         }
     }
     Json(views.into_iter().collect())

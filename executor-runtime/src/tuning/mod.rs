@@ -141,6 +141,15 @@ impl Tuner {
         self.with(move |state| state.show(&subject)).await
     }
 
+    /// Like [`show`](Self::show) for each, which would look over every pool each time.
+    pub(crate) async fn show_all(
+        &self,
+        subjects: Vec<Subject>,
+    ) -> Vec<Result<Snapshot, TuneError>> {
+        self.with(move |state| subjects.iter().map(|it| state.show(it)).collect())
+            .await
+    }
+
     pub(crate) async fn edit(
         &self,
         subject: Subject,

@@ -120,10 +120,23 @@ async fn list(
         }
         None => graph.jobs().collect(),
     };
-    let mut found = Vec::new();
+    // Executions are stored by their first job. Only the jobs with the newest ones can be on this page.
+    let mut newest = Vec::new();
     for origin in origins {
-        let page = hooks.executions.page(origin, query.cursor, limit + 1);
-        found.extend(page?);
+        // The timer shares this thread.
+        tokio::task::coop::consume_budget().await;
+        let first = hooks.executions.page(origin, query.cursor, 1)?.pop();
+        newest.extend(first.map(|(key, _)| (key.id, origin)));
+    }
+    newest.sort_unstable_by(|a, b| b.cmp(a));
+    let mut found = Vec::new();
+    for (place, (_, origin)) in newest.into_iter().take(limit + 1).enumerate() {
+        tokio::task::coop::consume_budget().await;
+        found.extend(
+            hooks
+                .executions
+                .page(origin, query.cursor, limit + 1 - place)?,
+        );
         found.sort_unstable_by(|a, b| b.0.cmp(&a.0));
         found.truncate(limit + 1);
     }
