@@ -99,7 +99,10 @@ impl Terms {
     /// Sends a change, and reports what it did.
     pub(super) async fn change(&self, request: Request<'_>) -> Result<Report> {
         let request = request
-            .query("reason", self.reason.as_ref())
+            .query(
+                "reason",
+                self.reason.as_ref().filter(|reason| !reason.is_empty()),
+            )
             .query("dry_run", self.dry_run.then_some(true))
             .if_match(self.if_match.clone());
         Ok(Report::new(request.send().await?, show_outcome))
@@ -129,9 +132,10 @@ impl Tune {
             }
             return Ok(Report::new(client.get(&path).send().await?, show));
         }
+        let reset = self.reset.join(",").replace('-', "_");
         let request = (client.request(Method::PATCH, &path))
             .query("ttl", self.ttl.as_ref())
-            .query("reset", Some(self.reset.join(",").replace('-', "_")))
+            .query("reset", (!reset.is_empty()).then_some(reset))
             .json(&body(&self.settings)?);
         self.terms.change(request).await
     }
@@ -199,7 +203,7 @@ fn body<'a>(settings: impl IntoIterator<Item = &'a Assignment>) -> Result<Value>
     Ok(body.into())
 }
 
-/// The API takes an empty parameter for none, and `--ttl "$UNSET"` must not make a change last for ever.
+/// `--ttl "$UNSET"` must not pass for no `--ttl`, nor `--job "$UNSET"` for every job.
 pub(super) fn not_blank(written: &str) -> std::result::Result<String, &'static str> {
     match written.trim() {
         "" => Err("it is empty"),

@@ -35,7 +35,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
     }
 }
 
-/// The query string. A parameter with an empty value counts as absent.
+/// The query string. In a `GET`, a parameter with an empty value counts as absent. Elsewhere it is refused,
+/// as passing over a bare `dry_run` or `ttl=` would do what the caller meant to prevent.
 #[derive(Debug)]
 pub struct Query<T>(pub T);
 
@@ -47,7 +48,17 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
             extract::Query::<Vec<(String, String)>>::try_from_uri(&parts.uri)
                 .map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
         let mut fields = Map::new();
-        for (name, value) in pairs.into_iter().filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in pairs {
+            match (value.is_empty(), parts.method.is_safe()) {
+                (true, true) => continue,
+                (true, false) => {
+                    return Err(Problem::bad_field(
+                        &name,
+                        "has no value; give one, or leave it out",
+                    ));
+                }
+                (false, _) => {}
+            }
             if fields.insert(name.clone(), value.into()).is_some() {
                 return Err(Problem::bad_field(&name, "is given twice"));
             }

@@ -9,6 +9,10 @@ use serde::Serialize;
 
 use crate::config::ConfigError;
 use crate::job::{Refused, StoreError};
+use crate::store::clip;
+
+/// A detail quotes what was sent, which can be megabytes. Its ends say what is wrong and what to write.
+const MAX_TEXT_BYTES: usize = 2_000;
 
 /// An error reply, also for a [backend's routes](crate::job::BackendHooks::routes).
 #[derive(Debug)]
@@ -95,8 +99,8 @@ impl IntoResponse for Problem {
             r#type: "about:blank",
             title: self.status.canonical_reason().unwrap_or_default(),
             status: self.status.as_u16(),
-            detail: self.detail,
-            field: self.field,
+            detail: clip(self.detail, MAX_TEXT_BYTES),
+            field: self.field.map(|field| clip(field, MAX_TEXT_BYTES)),
         };
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         let mut response = (self.status, content_type, Json(body)).into_response();

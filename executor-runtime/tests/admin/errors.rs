@@ -18,6 +18,25 @@ async fn every_error_is_a_problem() {
         ("GET /api/v1/runs?status=faild", "", 400, "`failed`"),
         ("GET /api/v1/runs?limit=0", "", 400, "1 to 1000"),
         ("GET /api/v1/runs?cursor=x", "", 400, "cursor"),
+        (
+            "POST /api/v1/jobs/echo/trigger?dry_run=true",
+            "",
+            400,
+            "dry_run",
+        ),
+        ("POST /api/v1/jobs/echo/trigger?dry_run", "", 400, "dry_run"),
+        (
+            "DELETE /api/v1/pools/default/overrides?dry_run",
+            "",
+            400,
+            "dry_run",
+        ),
+        (
+            "PATCH /api/v1/pools/default?ttl=",
+            r#"{"grace": "1s"}"#,
+            400,
+            "ttl",
+        ),
         ("POST /api/v1/jobs/echo/trigger", "{", 400, "JSON"),
         ("POST /api/v1/jobs/echo/trigger", "[]", 400, "object"),
         (

@@ -62,26 +62,29 @@ impl Contract {
 
     /// `request` is a method, a path and any body. A path without a leading slash is under `/api/v1`.
     pub(crate) async fn call(&mut self, request: &str, status: u16) -> Value {
-        let mut parts = request.splitn(3, ' ');
-        let [method, target, body] = [(); 3].map(|()| parts.next().unwrap_or_default());
-        let target = match target.starts_with('/') {
-            true => target.to_owned(),
-            false => format!("/api/v1/{target}"),
-        };
-        let reply = self.send(method, &target, body).await;
-        let (got, media) = (reply.status(), reply.headers().get("content-type").cloned());
-        let text = reply.text().await.unwrap();
-        assert_eq!(got, status, "{request}: {text}");
-
-        let operation = format!(
-            "/paths/{}/{}",
-            escape(self.template(&target)),
-            method.to_lowercase()
-        );
-        if got.is_success() && !body.is_empty() {
-            let schema = format!("{operation}/requestBody/content/application~1json/schema");
+        let (got, reply) = self.exchange(request).await;
+        assert_eq!(got, status, "{request}: {reply}");
+        if let (..300, [method, target, body]) = (status, parts(request))
+            && !body.is_empty()
+        {
+            let schema = self.operation(method, &rooted(target))
+                + "/requestBody/content/application~1json/schema";
             self.hold(&schema, &serde_json::from_str(body).unwrap(), request);
         }
+        reply
+    }
+
+    /// Like [`call`](Self::call), with any request and any status that is described.
+    pub(crate) async fn exchange(&mut self, request: &str) -> (u16, Value) {
+        let [method, target, body] = parts(request);
+        let reply = self.send(method, &rooted(target), body).await;
+        let (status, media) = (
+            reply.status().as_u16(),
+            reply.headers().get("content-type").cloned(),
+        );
+        let text = reply.text().await.unwrap();
+
+        let operation = self.operation(method, &rooted(target));
         let responses = [status.to_string(), format!("{}XX", status / 100)];
         let responses = responses.map(|status| format!("{operation}/responses/{status}"));
         let response = responses
@@ -96,7 +99,7 @@ impl Contract {
                     .is_none(),
                 "{request}"
             );
-            return Value::Null;
+            return (status, Value::Null);
         };
         let media = media.to_str().unwrap().split(';').next().unwrap();
         let value = match media.ends_with("json") {
@@ -108,7 +111,7 @@ impl Contract {
             &value,
             request,
         );
-        value
+        (status, value)
     }
 
     /// What is at `pointer` in the reply to a `GET`, once there is something.
@@ -160,7 +163,8 @@ impl Contract {
             .map_or(item, |to| self.document.pointer(&to[1..]).unwrap())
     }
 
-    fn template(&self, target: &str) -> &str {
+    /// The pointer to its description.
+    fn operation(&self, method: &str, target: &str) -> String {
         let path = Vec::from_iter(target.split('?').next().unwrap().split('/'));
         let fits = |template: &&str| {
             let parts = Vec::from_iter(template.split('/'));
@@ -169,7 +173,8 @@ impl Contract {
                     .all(|(part, given)| part == given || part.starts_with('{'))
         };
         let template = keys(&self.document["paths"]).find(fits);
-        template.unwrap_or_else(|| panic!("{target} is not described"))
+        let template = template.unwrap_or_else(|| panic!("{target} is not described"));
+        format!("/paths/{}/{}", escape(template), method.to_lowercase())
     }
 
     fn hold(&mut self, pointer: &str, value: &Value, request: &str) {
@@ -197,6 +202,18 @@ pub(crate) fn keys(object: &Value) -> impl Iterator<Item = &str> {
 
 pub(crate) fn list(array: &Value) -> &[Value] {
     array.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn parts(request: &str) -> [&str; 3] {
+    let mut parts = request.splitn(3, ' ');
+    [(); 3].map(|()| parts.next().unwrap_or_default())
+}
+
+fn rooted(target: &str) -> String {
+    match target.starts_with('/') {
+        true => target.to_owned(),
+        false => format!("/api/v1/{target}"),
+    }
 }
 
 fn escape(key: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod contract;
 mod embedded;
+mod extremes;
 mod routes;
 #[cfg(feature = "xxl-job")]
 mod xxl_job;

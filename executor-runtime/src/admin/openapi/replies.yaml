@@ -3,7 +3,10 @@ components:
     Id: {type: integer, format: int64, minimum: 0}
     Count: {type: integer, format: int64, minimum: 0}
     Time: {type: string, format: date-time}
-    Duration: {type: string, description: A number and its unit, examples: [30s, 1h 30m]}
+    Duration:
+      type: string
+      pattern: "^([0-9]+([.][0-9]+)? ?(ns|us|ms|s|m|h|d|days?|months?|years?) ?)+$"
+      examples: [30s]
     Problem:
       description: RFC 9457 problem details
       required: [type, title, status, detail]

@@ -432,7 +432,7 @@ paths:
       tags: [tuning]
       summary: A page of the changes made to settings, newest first
       parameters:
-        - {name: subject, in: query, schema: {type: string, examples: [pools.default, alerts, alerts.jobs.settle]}}
+        - {name: subject, in: query, schema: {type: string, pattern: "^(alerts|(alerts[.])?(pools|jobs)[.].+)$"}}
         - cursor
         - *hundred
       responses:

@@ -1,7 +1,7 @@
 components:
   schemas:
     Params:
-      type: [string, object, array, number, boolean]
+      type: [string, object, array, number, boolean, "null"]
       description: What is not text reaches the handler as JSON
       additionalProperties: true
     PoolSettings:
@@ -15,11 +15,11 @@ components:
         core_timeout: {type: boolean}
         growth: {type: string, enum: [threads-first, queue-first]}
         rejection: {type: string, examples: [refuse, caller-runs, evict-oldest, wait, wait 5s]}
-        run_timeout: &limit {type: [string, "null"], description: A duration or `none`, examples: [20m, none]}
+        run_timeout: &limit {anyOf: [*duration, {enum: [none, null]}]}
         queue_timeout: *limit
         grace: *duration
         max_abandoned: *count
-        stack_size: {type: [integer, "null"], minimum: 0}
+        stack_size: {type: [integer, "null"], minimum: 65536}
         thread_name: &text-or-null {type: [string, "null"]}
         auto_size: {type: [object, "null"], properties: {min: *positive, max: *positive}}
     JobSettings:
@@ -28,7 +28,7 @@ components:
       properties:
         handler: &text {type: string}
         cron: {type: [string, "null"], examples: ["0 30 2 * * ?"]}
-        every: &duration-or-null {type: [string, "null"], examples: [30s]}
+        every: &duration-or-null {anyOf: [*duration, type: "null"]}
         delay: *duration-or-null
         at: &moment {type: [string, "null"], examples: ["2030-03-01 02:30"]}
         start: *moment
@@ -67,12 +67,12 @@ components:
       description: The thresholds of `[alerts]`. A reply has them all
       required: []
       properties:
-        backlog_wait: &wait {type: string, description: A duration or `off`, examples: [30s, "off"]}
-        backlog_depth: {type: [integer, string], description: "Tasks, a share such as `80%`, or `off`", examples: [80%]}
+        backlog_wait: &wait {anyOf: [*duration, &off {const: "off"}]}
+        backlog_depth: {anyOf: [*positive, &percentage {type: string, pattern: "^[0-9]+([.][0-9]+)?%$"}, *off]}
         backlog_depth_hold: *duration
-        saturation: &share {type: [number, string], description: A share up to 1 or `off`, examples: [0.9]}
+        saturation: &share {anyOf: [{type: number, exclusiveMinimum: 0, maximum: 1}, *percentage, *off]}
         saturation_hold: *duration
-        rejections: &how-many {type: [integer, string], description: A count or `off`, examples: [1]}
+        rejections: &how-many {anyOf: [*positive, *off]}
         timeouts: *how-many
         failures: *how-many
         failure_rate: *share
@@ -108,6 +108,7 @@ components:
       allOf: [$ref: "#/components/schemas/PoolSettings", &terms {$ref: "#/components/schemas/Terms"}]
       <<: &patch
         required: []
+        unevaluatedProperties: false
         properties: {reset: {$ref: "#/components/schemas/Reset"}}
     JobPatch:
       allOf: &job [$ref: "#/components/schemas/JobSettings", $ref: "#/components/schemas/JobCode", *terms]
@@ -118,6 +119,7 @@ components:
     NewJob:
       description: It needs a `handler`, unless it has `command` or `http`
       allOf: *job
+      unevaluatedProperties: false
       properties:
         name: {type: string, minLength: 1, maxLength: 255}
 
