@@ -6,6 +6,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use executor_runtime::config::{Config, ConfigError};
 use executor_runtime::{Executor, ExecutorBuilder};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 use crate::failure::{Exit, Failure, Result};
 use crate::output::EscapedStderr;
@@ -45,6 +47,9 @@ pub(super) fn log_to_stderr(level: LevelFilter) {
         .with_ansi(false)
         .with_writer(|| EscapedStderr)
         .log_internal_errors(false)
+        .finish()
+        // A run's events name the run themselves, so its span would say it twice.
+        .with(filter_fn(|metadata| metadata.is_event()))
         .init();
 }
 

@@ -68,7 +68,7 @@ impl Executions {
         Ok(Report::new(
             request.pages(self.limit.get(), LARGEST_PAGE).await?,
             |page, reply| {
-                page.table_or("There is no such execution.", EXECUTIONS, items(reply));
+                page.table_or("No execution matches.", EXECUTIONS, items(reply));
                 page.more(reply);
             },
         ))

@@ -78,7 +78,7 @@ impl Jobs {
         Ok(Report::new(
             request.pages(limit, LARGEST_PAGE).await?,
             |page, reply| {
-                page.table_or("There is no such job.", JOBS, items(reply));
+                page.table_or("No job matches.", JOBS, items(reply));
                 page.more(reply);
             },
         ))

@@ -100,7 +100,7 @@ impl Runs {
             client.get(&["jobs", job]).send().await?;
         }
         Ok(Report::new(reply, |page, reply| {
-            page.table_or("There is no such run.", RUNS, items(reply));
+            page.table_or("No run matches.", RUNS, items(reply));
             page.more(reply);
         }))
     }
