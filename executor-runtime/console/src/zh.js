@@ -313,6 +313,7 @@ export default {
   "Retry jitter": "重试抖动",
   Review: "确认变更",
   "room for {count}": "容量 {count}",
+  Routing: "路由策略",
   Rules: "规则",
   Run: "运行",
   "Run time-out": "运行超时",

@@ -71,6 +71,8 @@ test("a ZooKeeper cluster shows its members, owners and executions, and that Zoo
 
     await show(page, "#/jobs/audit/edit");
     await card(page, "Next fires").getByRole("listitem").nth(4).waitFor();
+    await page.getByLabel("Routing").selectOption("least-busy");
+    await see(card(page, "Review"), "route shard → least-busy");
 
     await follow(page, "Cluster");
     await see(card(page, "Members").getByRole("row", { name: /This node/ }), "eu");

@@ -53,6 +53,12 @@ export const RUNNING = [
   { key: "timeout", label: t("Time-out"), example: "20m", read: orNull },
   { key: "overlap", label: t("If still running"), choices: ["skip", "queue", "replace", "allow"] },
   { key: "retries", label: t("Retries") },
+  {
+    key: "route",
+    label: t("Routing"),
+    choices: ["shard", "broadcast", "round-robin", "random", "consistent-hash", "least-busy"],
+  },
+  { key: "labels", label: t("Labels"), example: "gpu", read: commaList },
   { key: "params", label: t("Parameters"), isLong: true },
 ];
 
@@ -82,7 +88,11 @@ const WITH_THE_SCHEDULE = [
   "retry_jitter",
   "interrupted",
 ];
+const OF_A_CLUSTER = ["route", "labels"];
 
-/** Whoever owns the schedules also deals out the shards and tries them again. @param {Field[]} fields */
-export const ours = (fields) =>
-  fields.filter(({ key }) => !(session().schedule_owner && WITH_THE_SCHEDULE.includes(key)));
+/** Those that have an effect here. Whoever owns the schedules also deals out the shards and retries them. @param {Field[]} fields */
+export function ours(fields) {
+  const { schedule_owner, backend } = session();
+  const idle = [...(schedule_owner ? WITH_THE_SCHEDULE : []), ...(backend === "zookeeper" ? [] : OF_A_CLUSTER)];
+  return fields.filter(({ key }) => !idle.includes(key));
+}
