@@ -10,6 +10,7 @@ export interface Session {
   app: string;
   instance: string;
   version: string;
+  zone: string | null;
   can_write: boolean;
   backend: string;
   schedule_owner: string | null;

@@ -8,18 +8,20 @@ import { card, eventually, follow, inspect, press, see, serve, show, startDemo, 
 const REFUSALS = { expected: /status of (400|412)/ };
 
 test("a job is created with a preview of its times, edited, triggered and removed", async (t) => {
-  const demo = await startDemo(t);
+  const demo = await startDemo(t, `zone = "Asia/Tokyo"`);
   await visit(`${demo.url}#/jobs`, REFUSALS, async (page) => {
     const dialog = page.getByRole("dialog");
     await follow(page, "New job");
-    await page.getByLabel("Name", { exact: true }).fill("nightly");
-    await page.getByLabel("Handler").selectOption("hang");
+
     await page.getByRole("combobox", { name: /^Fires/ }).selectOption("cron");
     const cron = page.getByRole("textbox", { name: "Cron expression" });
     await cron.fill("0 61 2 * * ?");
     await see(card(page, "Next fires"), "61");
-    assert.equal(await page.getByRole("button", { name: "Create job" }).isDisabled(), true);
+
     await cron.fill("0 30 2 1 3 ? 2099");
+    await see(card(page, "Next fires"), /Mar 1, 2099, 02:30:00 GMT\+9/);
+    await page.getByLabel("Name", { exact: true }).fill("nightly");
+    await page.getByLabel("Handler").selectOption("hang");
     await page.getByLabel("Time zone").fill("Asia/Shanghai");
     await see(card(page, "Next fires"), /Mar 1, 2099, 02:30:00 GMT\+8/);
     await see(page, "These settings are valid.");

@@ -60,15 +60,16 @@ export function jobFormView(name) {
   function times() {
     const chosen = kind();
     const isKnown = chosen && chosen.key !== "delay" && editor.text(chosen).trim();
-    const asked = isKnown ? [chosen, ZONE, ...DATES].map((field) => [field.key, editor.text(field).trim()]) : null;
+    const zone = editor.text(ZONE).trim() || (session().zone ?? undefined);
+    const asked = isKnown ? [chosen, ...DATES].map((field) => [field.key, editor.text(field).trim()]) : null;
     const { answer, error, isPending } = nextTimes(
-      asked && { schedule: Object.fromEntries(asked), round: Math.floor(now() / PREVIEW_LASTS_MS) },
+      asked && { schedule: { ...Object.fromEntries(asked), zone }, round: Math.floor(now() / PREVIEW_LASTS_MS) },
     );
     if (chosen?.key === "delay") return h("p.muted", t("Each time is counted from the end of the fire before."));
     if (error) return notice("bad", error.message);
     if (!answer) return h("p.muted", isPending ? t("Checking…") : t("The times appear here as you type a schedule."));
     const row = (/** @type {string} */ time) =>
-      h("li", h("time", fullTime(time, editor.text(ZONE).trim())), h("span.muted", relative(time)));
+      h("li", h("time", fullTime(time, zone)), h("span.muted", relative(time)));
     return [
       answer.warnings?.map((warning) => notice("warn", warning)),
       answer.items.length > 0

@@ -28,6 +28,7 @@ components:
         instance: *text
         version: *text
         now: &time {$ref: "#/components/schemas/Time"}
+        zone: {type: [string, "null"], description: "The zone of a job that names none, unless that is the system's"}
         can_write: &flag {type: boolean}
         backend: *text
         schedule_owner: &owner {type: [string, "null"], description: The other system that owns the schedules}
