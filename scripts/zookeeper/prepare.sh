@@ -37,6 +37,7 @@ if [[ -n ${ELASTICJOB_3_0_5_CLASSPATH:-} ]]; then
 fi
 
 # Runs a Python program in a network of its own, with the one address besides loopback that ElasticJob needs.
+# shellcheck disable=SC2016
 isolated() {
     PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=scripts/zookeeper ELASTICJOB_PEERS=$peers scripts/loopback-only sh -ec '
         PATH=$PATH:/usr/sbin
