@@ -7,6 +7,7 @@ components:
         listen: &text-or-null {type: [string, "null"]}
         address: {type: [string, "null"], description: What the admins are told to call}
         leaving: *flag
+        linger_seconds: {type: number, description: How long it takes triggers once it is leaving}
         admins:
           type: array
           items:
