@@ -4,7 +4,7 @@ use executor_runtime::net;
 use serde_json::{Value, json};
 
 use crate::service::Service;
-use crate::support::{APP, Gate, assert_says, changed, eventually, until};
+use crate::support::{APP, Gate, changed, eventually, until};
 
 struct Ratchjob {
     client: net::reqwest::Client,
@@ -48,16 +48,16 @@ impl Ratchjob {
     }
 
     /// Waits for a run that has `status` and mentions `text`.
-    async fn run(&self, job: u64, status: &str, text: &str) -> Value {
+    async fn run(&self, job: u64, status: &str, text: &str) {
         eventually(&format!("a {status} run with {text:?}"), async || {
             let page = self
                 .get(&format!("job/task/list?jobId={job}&pageSize=100"))
                 .await;
-            let mut runs = page["content"]["list"].as_array()?.iter();
-            runs.find(|run| run["status"] == status && run.to_string().contains(text))
-                .cloned()
+            let mut runs = page["data"]["list"].as_array()?.iter();
+            runs.any(|run| run["status"] == status && run.to_string().contains(text))
+                .then_some(())
         })
-        .await
+        .await;
     }
 }
 
@@ -77,8 +77,8 @@ async fn under_ratchjob() {
     until("a registration", async || scheduler.knows(&service).await).await;
 
     let (slow, busy) = (Gate::new(), Gate::new());
-    let echo = scheduler.add_job("echo", "结算", json!({})).await;
-    let fail = scheduler.add_job("fail", "no luck", json!({})).await;
+    let echo = scheduler.add_job("echo", "", json!({})).await;
+    let fail = scheduler.add_job("fail", "结算 failed", json!({})).await;
     let unknown = scheduler.add_job("ecko", "", json!({})).await;
     let timed = scheduler
         .add_job("hold", slow.params(), json!({ "timeoutSecond": 1 }))
@@ -92,11 +92,13 @@ async fn under_ratchjob() {
         .await;
     let retry = json!({ "tryTimes": 1, "retryInterval": 1 });
     let retried = scheduler.add_job("fail", "no luck", retry).await;
-    let run = scheduler.run(echo, "SUCCESS", "").await;
-    assert_says(&run["callbackMessage"], &["0/1 结算"]);
-    scheduler.run(fail, "FAIL", "no luck").await;
+    // It keeps the message of a failure only.
+    scheduler.run(echo, "SUCCESS", "").await;
+    scheduler.run(fail, "FAIL", "结算 failed").await;
     scheduler.run(unknown, "FAIL", "not found").await;
-    scheduler.run(timed, "FAIL", "timed out").await;
+    // It times a run out by itself too, but the next starts only if we have stopped that one.
+    scheduler.run(timed, "FAIL", "").await;
+    slow.reached_by(2).await;
     scheduler.run(held, "FAIL", "Discard Later").await;
 
     scheduler.run(retried, "FAIL", "runs only once").await;
