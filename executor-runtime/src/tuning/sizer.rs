@@ -20,6 +20,8 @@ const STEPS: RangeInclusive<f64> = 1.2..=2.0;
 const STEP_GROWTH: f64 = 1.15;
 /// A measurement ends with this many outcomes, which leaves about 3 % of noise at worst.
 const ENOUGH_OUTCOMES: u64 = 1_000;
+/// A longer step stands out from more noise, so it needs fewer, down to this many.
+const FEWEST_OUTCOMES: u64 = 200;
 /// Or after this long, if each thread has had [`ENOUGH_ROUNDS`] outcomes.
 const ENOUGH_SECONDS: f64 = 30.0;
 const ENOUGH_ROUNDS: u64 = 5;
@@ -98,6 +100,7 @@ impl Sizer {
         if !(had_backlog && sample.has_backlog) {
             return;
         }
+        let enough = self.enough_outcomes();
         let Some(measurement) = &mut self.measurement else {
             // Tasks that began at the old size must end first.
             self.settling += sample.ended;
@@ -110,15 +113,19 @@ impl Sizer {
         measurement.succeeded += sample.succeeded;
         measurement.ended += sample.ended;
         let has_rounds = measurement.ended >= ENOUGH_ROUNDS * self.size as u64;
-        if has_rounds
-            && (measurement.ended >= ENOUGH_OUTCOMES || measurement.seconds >= ENOUGH_SECONDS)
-        {
+        if has_rounds && (measurement.ended >= enough || measurement.seconds >= ENOUGH_SECONDS) {
             // The half keeps the ratio of two rates finite when everything fails.
             let rate = (measurement.succeeded as f64).max(0.5) / measurement.seconds;
             let all_failed = measurement.succeeded == 0;
             *measurement = Measurement::default();
             self.judge(rate, all_failed);
         }
+    }
+
+    fn enough_outcomes(&self) -> u64 {
+        let step = self.step.max(1.0 + 1.0 / self.size as f64);
+        let share = (STEPS.start().ln() / step.ln()).powi(2);
+        FEWEST_OUTCOMES.max((ENOUGH_OUTCOMES as f64 * share) as u64)
     }
 
     fn judge(&mut self, rate: f64, all_failed: bool) {
