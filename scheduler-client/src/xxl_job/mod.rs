@@ -8,6 +8,7 @@ mod address;
 mod admins;
 mod diagnosis;
 mod glue;
+mod intake;
 mod jobs;
 mod log;
 mod markup;
@@ -37,6 +38,7 @@ use tokio::task::JoinSet;
 
 use self::admins::Admins;
 use self::glue::Glue;
+use self::intake::Intake;
 use self::settings::{ROUTING_LAG, Settings};
 use self::status::Refusals;
 
@@ -74,7 +76,7 @@ struct Node {
     admins: Admins,
     glue: Glue,
     /// Set while the backend runs. Mounted routes exist before that, and after.
-    dispatcher: Mutex<Option<Dispatcher>>,
+    intake: Mutex<Option<Intake>>,
     listening: OnceLock<SocketAddr>,
     /// What the admins know us as.
     address: OnceLock<String>,
@@ -96,7 +98,7 @@ impl XxlJob {
             admins: Admins::new(&settings).map_err(|why| error("admin_addresses", &why))?,
             glue: Glue::new(&settings.glue, &config.data_dir),
             settings,
-            dispatcher: Mutex::default(),
+            intake: Mutex::default(),
             listening: OnceLock::new(),
             address: OnceLock::new(),
             leaving: SetOnce::new(),
@@ -178,9 +180,11 @@ impl SchedulerBackend for XxlJob {
             );
         }
         node.glue.remove_leftovers();
-        let _attached = Attached::new(node, &dispatcher);
+        let (intake, forward) = Intake::open(dispatcher.clone());
+        let _attached = Attached::new(node, intake);
         // Dropping the set ends these.
         let mut background = JoinSet::new();
+        background.spawn(forward);
         if let Some(port) = self.port {
             tracing::info!(address = %port.address(), "the XXL-JOB executor's port is open");
             let node = Arc::clone(node);
@@ -229,8 +233,8 @@ impl BackendHooks for Node {
 }
 
 impl Node {
-    fn dispatcher(&self) -> Option<Dispatcher> {
-        self.dispatcher.lock().clone()
+    fn intake(&self) -> Option<Intake> {
+        self.intake.lock().clone()
     }
 }
 
@@ -238,15 +242,15 @@ impl Node {
 struct Attached<'a>(&'a Node);
 
 impl<'a> Attached<'a> {
-    fn new(node: &'a Node, dispatcher: &Dispatcher) -> Self {
-        *node.dispatcher.lock() = Some(dispatcher.clone());
+    fn new(node: &'a Node, intake: Intake) -> Self {
+        *node.intake.lock() = Some(intake);
         Self(node)
     }
 }
 
 impl Drop for Attached<'_> {
     fn drop(&mut self) {
-        self.0.dispatcher.lock().take();
+        self.0.intake.lock().take();
     }
 }
 

@@ -123,13 +123,14 @@ async fn read(body: &mut Body) -> Result<Bytes, String> {
 }
 
 async fn serve(node: &Node, route: Route, body: &[u8]) -> Result<Body, String> {
-    let dispatcher = node.dispatcher().ok_or("the executor is not running")?;
+    let intake = node.intake().ok_or("the executor is not running")?;
+    let dispatcher = &intake.dispatcher;
     match route {
-        Route::Trigger => trigger::accept(node, &dispatcher, parse(body)?).await?,
-        Route::Beat => check_staying(node, &dispatcher)?,
+        Route::Trigger => trigger::accept(node, &intake, parse(body)?).await?,
+        Route::Beat => check_staying(node, dispatcher)?,
         Route::IdleBeat => {
             let JobRequest { job_id } = parse(body)?;
-            check_staying(node, &dispatcher)?;
+            check_staying(node, dispatcher)?;
             if dispatcher.is_busy(&trigger::job_key(job_id)) {
                 return Err("job thread is running or has trigger queue.".into());
             }
@@ -139,7 +140,7 @@ async fn serve(node: &Node, route: Route, body: &[u8]) -> Result<Body, String> {
             dispatcher.cancel_all(&trigger::job_key(job_id), "killed from the XXL-JOB admin");
         }
         Route::Log => {
-            let text = log::read(&dispatcher, &parse(body)?).await;
+            let text = log::read(dispatcher, &parse(body)?).await;
             let reply = LogReply {
                 code: wire::SUCCESS,
                 content: &text,

@@ -88,7 +88,7 @@ pub(super) fn time<S: Serializer>(time: &Option<SystemTime>, to: S) -> Result<S:
 }
 
 pub(super) fn of(node: &Node) -> BackendStatus {
-    let dispatcher = node.dispatcher();
+    let dispatcher = node.intake().map(|intake| intake.dispatcher);
     let queues = dispatcher
         .as_ref()
         .map(Dispatcher::queues)

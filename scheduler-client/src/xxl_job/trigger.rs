@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use executor_runtime::job::{Dispatcher, Overlap, Refused, Run, RunStatus, Trigger};
 
 use super::Node;
+use super::intake::Intake;
 use super::routes::STOPPING;
 use super::wire::TriggerRequest;
 
@@ -62,9 +63,10 @@ pub(super) fn find(dispatcher: &Dispatcher, log_id: u64, millis: Option<i64>) ->
 /// `Ok` once the trigger is stored; a result then follows. A refusal gets none.
 pub(super) async fn accept(
     node: &Node,
-    dispatcher: &Dispatcher,
+    intake: &Intake,
     mut request: TriggerRequest,
 ) -> Result<(), String> {
+    let dispatcher = &intake.dispatcher;
     let script = match request.glue_type.as_deref() {
         Some("BEAN") => None,
         other => Some((node.glue).hold(other.unwrap_or("null"), request.glue_source.take())?),
@@ -81,13 +83,13 @@ pub(super) async fn accept(
     };
 
     let first = trigger().idempotency_key(first_use(request.log_id));
-    let mut answer = dispatcher.dispatch(first).await;
+    let mut answer = intake.dispatch(first).await;
     if let (Err(Refused::Duplicate(earlier)), Some(time)) = (&answer, time)
         && let Some(earlier) = dispatcher.run(*earlier)
         && !(earlier.key.as_deref() == Some(&key) && is_near(&earlier, time))
     {
         let later = trigger().idempotency_key(later_use(request.log_id, time));
-        answer = dispatcher.dispatch(later).await;
+        answer = intake.dispatch(later).await;
     }
     let run = match answer {
         Ok(fire) => {
