@@ -1,4 +1,29 @@
 //! A managed thread pool, and the executor that runs scheduled, sharded jobs on it.
+//!
+//! ```
+//! use executor_runtime::{Pool, interrupt};
+//! use std::time::Duration;
+//!
+//! let pool = Pool::builder("db").max_threads(16).queue_capacity(1_000).build()?;
+//! assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+//!
+//! let limited = pool.task().timeout(Duration::from_millis(10));
+//! let slow = limited.submit(|| interrupt::sleep(Duration::from_secs(60)))?;
+//! assert!(slow.join().unwrap_err().is_timeout());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Run closures on threads that are observed and retuned | [`Pool`] |
+//! | Make blocking code stoppable | [`interrupt`] |
+//! | Hear of backlog, rejection and stuck tasks | [`alert`] |
+//! | Run scheduled, sharded jobs | `job_handler` and `Executor`, with a backend from `scheduler-client` |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `executor` (default) | Jobs, the store, configuration and the admin port. Without it there is no tokio |
+//! | `email` | The alert channel of that kind |
 
 // The pool has a few crate-private parts that only the executor uses.
 #[cfg_attr(not(feature = "executor"), allow(dead_code, unused_imports))]
