@@ -30,6 +30,7 @@ pub struct Dispatcher(pub(super) Arc<Core>);
 pub(super) struct Core {
     pub(super) catalog: Catalog,
     pub(super) store: Store,
+    pub(super) started: SystemTime,
     pub(super) alerts: Alerts,
     pub(super) channels: Channels,
     pub(super) outcomes: Outcomes,
@@ -73,6 +74,7 @@ impl Dispatcher {
         Self(Arc::new(Core {
             catalog,
             store,
+            started: SystemTime::now(),
             channels: Channels::new(alerts.clone()),
             alerts,
             outcomes: Outcomes::default(),

@@ -45,13 +45,13 @@ impl Dispatcher {
 
     pub(crate) fn try_runs(&self, query: &RunQuery) -> Result<RunPage, StoreError> {
         let mut page = self.0.store.runs(query)?;
-        page.runs.iter_mut().for_each(|run| self.add_progress(run));
+        page.runs.iter_mut().for_each(|run| self.update(run));
         Ok(page)
     }
 
     pub(crate) fn try_run(&self, id: RunId) -> Result<Option<Run>, StoreError> {
         let mut run = self.0.store.run(id)?;
-        run.iter_mut().for_each(|run| self.add_progress(run));
+        run.iter_mut().for_each(|run| self.update(run));
         Ok(run)
     }
 
@@ -92,8 +92,9 @@ impl Dispatcher {
         self.0.store.log(id, from, limit)
     }
 
-    /// Progress changes too often to be stored before the run ends.
-    fn add_progress(&self, run: &mut Run) {
+    /// Progress changes too often to be stored before the run ends, and abandoned code ends with its process.
+    fn update(&self, run: &mut Run) {
+        run.abandoned &= run.ended_at >= Some(self.0.started);
         if !run.status.is_final() {
             let live = self.0.lanes.lock().get(run.id);
             run.progress = live.and_then(|live| live.progress());

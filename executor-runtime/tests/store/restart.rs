@@ -199,3 +199,18 @@ async fn a_log_is_followed_from_an_offset_to_its_end() {
     let last = follow(2).await.unwrap();
     assert!(last.ended && last.lines.is_empty());
 }
+
+#[tokio::test]
+async fn abandoned_code_is_not_running_after_a_restart() {
+    let (home, gate) = (home(), Gate::default());
+    let first = start_in(&home, "pools.default.grace = '10ms'", [gate.hanging_job()]).await;
+    let stuck = fire(&first).await;
+    gate.reached(1).await;
+    first.dispatcher().cancel(id(&stuck)).unwrap();
+    assert!(ended(&stuck).await.abandoned && history(&first)[0].abandoned);
+    let crashed = copy_of(&home);
+    gate.open();
+
+    let second = start_in(&crashed, "", [quick()]).await;
+    assert!(!history(&second)[0].abandoned);
+}
