@@ -29,3 +29,23 @@ pub fn parse_duration(written: &str) -> Result<Duration, ParseError> {
     };
     Err(ParseError(problem))
 }
+
+/// Writes what [`parse_duration`] reads. The largest unit is the day, as months and years have no one length.
+///
+/// ```
+/// # use executor_cron::{format_duration, parse_duration};
+/// for text in ["0s", "1m 30s", "300d", "400d 1h 5ms"] {
+///     assert_eq!(format_duration(parse_duration(text)?), text);
+/// }
+/// # Ok::<(), executor_cron::ParseError>(())
+/// ```
+pub fn format_duration(duration: Duration) -> String {
+    const DAY: u64 = 24 * 3600;
+    let days = duration.as_secs() / DAY;
+    let rest = duration - Duration::from_secs(days * DAY);
+    match (days, rest.is_zero()) {
+        (0, _) => humantime::format_duration(rest).to_string(),
+        (_, true) => format!("{days}d"),
+        (_, false) => format!("{days}d {}", humantime::format_duration(rest)),
+    }
+}

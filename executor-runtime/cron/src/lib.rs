@@ -34,7 +34,7 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use crate::calendar::Calendar;
 pub use crate::dates::{Days, Moment, end_of_day};
-pub use crate::duration::parse_duration;
+pub use crate::duration::{format_duration, parse_duration};
 pub use crate::limits::{MAX_NAME_BYTES, MAX_SHARDS, is_job_name};
 
 /// A parsed cron expression. It is cheap to clone and displays as it was written.

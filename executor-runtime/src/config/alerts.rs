@@ -244,7 +244,7 @@ impl Spelt for Duration {
     }
 
     fn spell(&self) -> Json {
-        humantime::format_duration(*self).to_string().into()
+        executor_cron::format_duration(*self).into()
     }
 }
 

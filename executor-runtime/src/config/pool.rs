@@ -172,7 +172,7 @@ fn write_duration<S: Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     duration
-        .map(|duration| humantime::format_duration(duration).to_string())
+        .map(executor_cron::format_duration)
         .serialize(serializer)
 }
 
@@ -229,7 +229,7 @@ fn write_rejection<S: Serializer>(
         Rejection::CallerRuns => "caller-runs".to_owned(),
         Rejection::EvictOldest => "evict-oldest".to_owned(),
         Rejection::Wait(Duration::MAX) => "wait".to_owned(),
-        Rejection::Wait(limit) => format!("wait {}", humantime::format_duration(limit)),
+        Rejection::Wait(limit) => format!("wait {}", executor_cron::format_duration(limit)),
     };
     rejection.map(name).serialize(serializer)
 }

@@ -105,7 +105,7 @@ impl Supervisor {
 
         dispatcher.stopping().await;
         let (began, limit) = (Instant::now(), self.config.drain);
-        tracing::info!(limit = %humantime::format_duration(limit), "draining");
+        tracing::info!(limit = %executor_cron::format_duration(limit), "draining");
         // The margin is for getting back to the caller of `run`.
         let limit = limit - (limit / 20).min(Duration::from_millis(250));
         if !backend.is_finished()

@@ -146,7 +146,7 @@ pub(crate) fn shown(settings: &JobSettings) -> Map<String, Json> {
     for value in values.values_mut().filter(|value| value.is_object()) {
         match Duration::deserialize(&*value) {
             Ok(Duration::MAX) => *value = "none".into(),
-            Ok(duration) => *value = humantime::format_duration(duration).to_string().into(),
+            Ok(duration) => *value = executor_cron::format_duration(duration).into(),
             Err(_) => {}
         }
     }

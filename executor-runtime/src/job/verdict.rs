@@ -48,7 +48,7 @@ impl Stop {
             Self::TimedOut(None) => (RunStatus::TimedOut, "timed out".into()),
             Self::TimedOut(Some(limit)) => (
                 RunStatus::TimedOut,
-                format!("timed out after {}", humantime::format_duration(*limit)),
+                format!("timed out after {}", executor_cron::format_duration(*limit)),
             ),
             Self::Cancelled => (RunStatus::Cancelled, "cancelled".into()),
             Self::Replaced(by) => (RunStatus::Cancelled, format!("replaced by run {by}")),

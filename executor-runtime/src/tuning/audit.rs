@@ -133,7 +133,7 @@ impl Entry {
             .and_then(|at| at.duration_since(self.time).ok())
         {
             let ttl = std::time::Duration::from_secs(ttl.as_secs_f64().round() as u64);
-            summary += &format!("; for {}", humantime::format_duration(ttl));
+            summary += &format!("; for {}", executor_cron::format_duration(ttl));
         }
         if let Some(reason) = &self.reason {
             summary += &format!("; {reason}");

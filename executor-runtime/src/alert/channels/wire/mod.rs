@@ -149,7 +149,7 @@ impl Wire {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(DeliveryError::unavailable(format_args!(
                 "no answer within {}",
-                humantime::format_duration(self.timeout())
+                executor_cron::format_duration(self.timeout())
             ))),
             Err(_) => Err(DeliveryError::failed("the channel panicked")),
         };
