@@ -204,3 +204,48 @@ async fn a_pools_rules_do_not_hide_the_failures_of_its_jobs() {
         Some("job")
     );
 }
+
+#[tokio::test]
+async fn in_a_cluster_a_failure_ends_once_the_job_fires_elsewhere() {
+    use executor_runtime::job::{BackendError, BackendHooks, Duties};
+    use executor_runtime::{Dispatcher, SchedulerBackend};
+    use std::sync::Arc;
+
+    /// Has a next fire time again and again, and gives none of them to this node.
+    struct OtherNodes;
+    impl BackendHooks for OtherNodes {
+        fn duties(&self) -> Duties {
+            Duties::CLUSTER
+        }
+    }
+    impl SchedulerBackend for OtherNodes {
+        fn hooks(&mut self, _: &Dispatcher) -> Result<Option<Arc<dyn BackendHooks>>, BackendError> {
+            Ok(Some(Arc::new(Self)))
+        }
+
+        async fn run(self, dispatcher: Dispatcher) -> Result<(), BackendError> {
+            while tokio::time::timeout(MOMENT, dispatcher.draining())
+                .await
+                .is_err()
+            {
+                dispatcher.set_next_fire("job", Some(SystemTime::now() + 2 * MOMENT));
+            }
+            Ok(())
+        }
+    }
+
+    let toml = "admin.listen = 'off'\nstore.in_memory = true\nalerts = { resolve_after = '250ms', missed_after = '1s' }";
+    let builder = Executor::builder(&Config::from_toml(toml).unwrap()).job(fallible());
+    let (executor, inbox) = (
+        builder.backend(OtherNodes).start().await.unwrap(),
+        Inbox::default(),
+    );
+    executor
+        .dispatcher()
+        .alerts()
+        .subscribe(inbox.callback())
+        .unwrap();
+    assert_eq!(run(&executor, "no such ledger").await, RunStatus::Failed);
+    inbox.first(Kind::Failure, Firing);
+    inbox.first(Kind::Failure, Resolved);
+}

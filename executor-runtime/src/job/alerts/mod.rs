@@ -86,7 +86,7 @@ impl Source for Watch {
             return false;
         };
         self.adopt_pools(&dispatcher, Alerts::watch_from_birth);
-        dispatcher.0.outcomes.evaluate(&dispatcher.0.catalog, pass);
+        dispatcher.0.outcomes.evaluate(&dispatcher.0, pass);
         self.live.evaluate(&dispatcher, pass);
         self.schedule.evaluate(&dispatcher, pass);
         true

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key;
 use crate::alert::{AlertTask, Condition, Kind, Level, Pass, Severity, plural};
-use crate::job::catalog::{Catalog, JobEntry};
+use crate::job::catalog::JobEntry;
 use crate::job::dispatcher::Core;
 use crate::store::{Run, RunId, RunStatus};
 
@@ -17,6 +17,9 @@ use crate::store::{Run, RunId, RunStatus};
 const RATE_RUNS: u64 = 20;
 /// After this long without a run, a job that has no next fire time is taken to run elsewhere or not at all.
 const LAPSE: Duration = Duration::from_secs(24 * 3600);
+
+/// How late a fire may start here before it is taken to have run elsewhere, if `missed_after` is off.
+const MOVE_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What has lately gone wrong, for the jobs where something has.
 #[derive(Default)]
@@ -34,6 +37,12 @@ pub(super) struct Record {
     skips: Streak,
     /// Fires that have run in full since the last skip, and the latest of them.
     unskipped: (u32, u64),
+    /// In a cluster, the job's first fire time since `updated`.
+    #[serde(skip)]
+    awaited: Option<SystemTime>,
+    /// That fire has run on another node, which now has the job to answer for.
+    #[serde(skip)]
+    has_moved: bool,
 }
 
 /// Runs that have gone wrong in one way.
@@ -91,17 +100,27 @@ impl Core {
 }
 
 impl Outcomes {
-    pub(super) fn evaluate(&self, catalog: &Catalog, pass: &mut Pass<'_>) {
+    pub(super) fn evaluate(&self, core: &Core, pass: &mut Pass<'_>) {
+        let is_cluster = core
+            .duties
+            .get()
+            .is_some_and(|duties| duties.backend_retries);
         let names: Vec<_> = self.0.lock().keys().cloned().collect();
         for name in names {
-            let job = catalog.find(&name);
-            let (is_due, is_busy) = job.as_deref().map_or((false, false), prospects);
+            let job = core.catalog.find(&name);
+            let (next_fire, is_busy) = job.as_deref().map_or((None, false), prospects);
+            let is_due = next_fire.is_some();
+            let is_paused = job.as_ref().is_some_and(|job| job.activity.lock().paused);
             let mut records = self.0.lock();
             let Some(record) = records.get_mut(&name) else {
                 continue;
             };
             let idle = pass.now.wall.duration_since(record.updated);
-            let has_lapsed = !is_due && idle.is_ok_and(|idle| idle > LAPSE);
+            if is_cluster && !is_busy && !is_paused {
+                let patience = pass.rules.of(None, Some(&name)).missed_after;
+                record.notice_move(next_fire, pass.now.wall, patience.unwrap_or(MOVE_PATIENCE));
+            }
+            let has_lapsed = record.has_moved || (!is_due && idle.is_ok_and(|idle| idle > LAPSE));
             if has_lapsed {
                 // Its failures stay, or a weekly job would never reach a threshold of two.
                 (record.recent, record.skips) = ((0, 0), Streak::default());
@@ -118,11 +137,11 @@ impl Outcomes {
     }
 }
 
-/// Whether the job has a next fire time, and whether it has runs queued or running.
-fn prospects(job: &JobEntry) -> (bool, bool) {
+/// The job's next fire time, and whether it has runs queued or running.
+fn prospects(job: &JobEntry) -> (Option<SystemTime>, bool) {
     let activity = job.activity.lock();
     let live = activity.stats.count(RunStatus::Queued) + activity.stats.count(RunStatus::Running);
-    (activity.next_fire.is_some(), live > 0)
+    (activity.next_fire, live > 0)
 }
 
 impl Record {
@@ -135,11 +154,29 @@ impl Record {
             timeouts: Streak::default(),
             skips: Streak::default(),
             unskipped: (0, 0),
+            awaited: None,
+            has_moved: false,
+        }
+    }
+
+    fn notice_move(&mut self, next_fire: Option<SystemTime>, now: SystemTime, patience: Duration) {
+        self.awaited = self
+            .awaited
+            .or(next_fire.filter(|&time| time > self.updated));
+        let has_passed = |awaited| {
+            next_fire > Some(awaited)
+                && now
+                    .duration_since(awaited)
+                    .is_ok_and(|late| late > patience)
+        };
+        if !self.has_moved && self.awaited.is_some_and(has_passed) {
+            // Counted, so that any shard's success here ends the streaks.
+            (self.has_moved, self.fire.1) = (true, self.fire.1 + 1);
         }
     }
 
     fn note(&mut self, run: &Run) {
-        self.updated = SystemTime::now();
+        (self.updated, self.awaited, self.has_moved) = (SystemTime::now(), None, false);
         let last_skip = self.skips.last.as_ref().map(|skip| (skip.id, skip.fire_id));
         let is_another_fire = last_skip.is_none_or(|(_, fire)| fire != run.fire_id);
         if run.status == RunStatus::Skipped {
