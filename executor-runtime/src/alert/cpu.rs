@@ -15,6 +15,8 @@ const LIMIT_KEPT_FOR: Duration = Duration::from_secs(30);
 pub(super) const SHORTEST_MEASUREMENT: Duration = Duration::from_millis(150);
 /// What is left of the earlier readings after each new one.
 const DECAY: f64 = 0.85;
+/// With this share of the threads waiting for other processes, their own CPU time says nothing.
+const MOST_ON_CHILD: f64 = 0.25;
 
 /// How many CPUs the process may use: its cgroup's quota, which may be a fraction, or else its CPU set.
 pub fn cpu_limit() -> f64 {
@@ -92,6 +94,7 @@ pub(super) struct Gauge {
     looks: f64,
     runnable: f64,
     on_lock: f64,
+    on_child: f64,
 }
 
 impl Gauge {
@@ -102,9 +105,17 @@ impl Gauge {
             looks,
             runnable,
             on_lock,
+            on_child,
             ..
         } = self;
-        for sum in [cpu_seconds, wall_seconds, looks, runnable, on_lock] {
+        for sum in [
+            cpu_seconds,
+            wall_seconds,
+            looks,
+            runnable,
+            on_lock,
+            on_child,
+        ] {
             *sum *= DECAY;
         }
         let mut times = HashMap::new();
@@ -116,6 +127,7 @@ impl Gauge {
             self.looks += 1.0;
             self.runnable += f64::from(task.activity == Some(Activity::Spinning));
             self.on_lock += f64::from(task.activity == Some(Activity::WaitingOnLock));
+            self.on_child += f64::from(task.activity == Some(Activity::WaitingOnChild));
             if let Some((then, earlier)) = &self.last
                 && let Some(&earlier) = earlier.get(&thread)
             {
@@ -134,7 +146,8 @@ impl Gauge {
     }
 
     pub(super) fn load(&self) -> Option<Load> {
-        (self.wall_seconds >= SHORTEST_MEASUREMENT.as_secs_f64()).then(|| Load {
+        let is_telling = self.on_child < MOST_ON_CHILD * self.looks;
+        (is_telling && self.wall_seconds >= SHORTEST_MEASUREMENT.as_secs_f64()).then(|| Load {
             on_cpu: (self.cpu_seconds / self.wall_seconds).min(1.0),
             runnable: self.runnable / self.looks,
             on_lock: self.on_lock / self.looks,
@@ -154,6 +167,32 @@ mod tests {
             fs::write(path, text).unwrap();
         }
         quota(mount.path(), groups)
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn threads_that_wait_for_commands_are_not_taken_for_idle() {
+        let (pool, (start, started)) = (
+            crate::Pool::builder("p").build().unwrap(),
+            std::sync::mpsc::channel(),
+        );
+        let mut script = std::process::Command::new("sh");
+        script.args(["-c", "echo; exec sleep 60"]);
+        let run = move || crate::interrupt::run_streaming(script, |_, _| _ = start.send(()));
+        let task = pool.submit(run).unwrap();
+        started.recv_timeout(Duration::from_secs(60)).unwrap();
+
+        let measure = |tasks: &[TaskInfo]| {
+            let (mut gauge, now) = (Gauge::default(), Instant::now());
+            gauge.look(tasks, now);
+            gauge.look(tasks, now + Duration::from_secs(1));
+            gauge.load()
+        };
+        let mut tasks = pool.tasks();
+        assert!(measure(&tasks).is_none(), "{tasks:?}");
+        tasks[0].activity = Some(Activity::Sleeping);
+        assert!(measure(&tasks).is_some());
+        task.cancel();
     }
 
     #[test]

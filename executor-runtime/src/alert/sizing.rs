@@ -40,7 +40,8 @@ pub enum Verdict {
     CpuBound,
     /// They would not: tasks wait for earlier ones with the same key.
     Serial,
-    /// CPU time has not been measured: the pool has only just got busy, or the system is not Linux.
+    /// CPU time has not been measured: the pool has only just got busy, its tasks wait for other
+    /// processes, or the system is not Linux.
     Unknown,
 }
 

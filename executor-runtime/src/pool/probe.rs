@@ -63,6 +63,9 @@ mod linux {
         let fields: Vec<&str> = fields.split_whitespace().collect();
         task.cpu_time = cpu_time(&fields);
         task.activity = match fields.first() {
+            _ if crate::interrupt::os::is_awaiting_a_group(thread_id) => {
+                Some(Activity::WaitingOnChild)
+            }
             Some(&"R") => Some(Activity::Spinning),
             Some(&"D") => Some(Activity::WaitingOnIo),
             _ => read("syscall")

@@ -28,10 +28,16 @@ for id in $groups; do kill -s KILL -- "-$id"; done
 
 static LIVE: LazyLock<Mutex<Live>> = LazyLock::new(Mutex::default);
 
+struct Standing {
+    /// It has been sent TERM.
+    is_ending: bool,
+    #[cfg(target_os = "linux")]
+    awaited_by: Pid,
+}
+
 #[derive(Default)]
 struct Live {
-    /// Each with whether it has been sent TERM.
-    groups: HashMap<Pid, bool>,
+    groups: HashMap<Pid, Standing>,
     guardian: Option<Child>,
 }
 
@@ -67,7 +73,12 @@ impl Live {
 
 pub(super) fn add(group: Pid) {
     let mut live = LIVE.lock();
-    live.groups.insert(group, false);
+    let standing = Standing {
+        is_ending: false,
+        #[cfg(target_os = "linux")]
+        awaited_by: rustix::thread::gettid(),
+    };
+    live.groups.insert(group, standing);
     let told = live.tell('+', group).or_else(|_| live.start_guardian());
     drop(live);
     // An image without a shell is a container's, whose processes all end with its first.
@@ -79,7 +90,15 @@ pub(super) fn add(group: Pid) {
 }
 
 pub(super) fn mark_ending(group: Pid) {
-    LIVE.lock().groups.insert(group, true);
+    if let Some(standing) = LIVE.lock().groups.get_mut(&group) {
+        standing.is_ending = true;
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn is_awaiting_a_group(thread_id: u32) -> bool {
+    let is_its = |standing: &Standing| standing.awaited_by.as_raw_pid().unsigned_abs() == thread_id;
+    LIVE.lock().groups.values().any(is_its)
 }
 
 pub(super) fn remove(group: Pid) {
@@ -100,8 +119,8 @@ pub(crate) fn kill_ending_groups() {
 }
 
 fn kill_groups(wanted: fn(bool) -> bool) {
-    for (&group, &ending) in &LIVE.lock().groups {
-        if wanted(ending) {
+    for (&group, standing) in &LIVE.lock().groups {
+        if wanted(standing.is_ending) {
             let _ = kill_process_group(group, Signal::KILL);
         }
     }

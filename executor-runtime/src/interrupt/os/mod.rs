@@ -12,6 +12,8 @@ mod stream;
 pub use command::{Source, run, run_streaming};
 pub(crate) use group::{Group, patience};
 pub(crate) use lines::Lines;
+#[cfg(target_os = "linux")]
+pub(crate) use live_groups::is_awaiting_a_group;
 pub(crate) use live_groups::{kill_all_groups, kill_ending_groups};
 pub use lookup::Address;
 pub use socket::{SocketGuard, guard};
