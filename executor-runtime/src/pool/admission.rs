@@ -44,8 +44,8 @@ impl Request {
 enum Decision {
     Queued(TaskId),
     RunHere(TaskId, Guest),
-    /// With the capacity of the queue.
-    Wait(Duration, usize),
+    /// With the room to spin for, if any.
+    Wait(Duration, Option<u64>),
     Refused(Refusal),
 }
 
@@ -146,7 +146,7 @@ impl State<'_> {
         };
         match policy {
             Rejection::Wait(limit) => {
-                return Decision::Wait(limit, self.floor.settings.queue_capacity);
+                return Decision::Wait(limit, self.floor.room_to_spin_for());
             }
             Rejection::CallerRuns if may_run_here => {
                 self.floor.caller_runs += 1;
@@ -227,8 +227,10 @@ impl Shared {
                 self.run_guest(guest);
                 return Ok(id);
             }
-            Decision::Wait(limit, capacity) => {
-                self.spin_for_room(capacity);
+            Decision::Wait(limit, room) => {
+                if let Some(room) = room {
+                    self.spin_for_room(room);
+                }
                 limit
             }
         };

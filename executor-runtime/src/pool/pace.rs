@@ -124,8 +124,8 @@ impl Doorbell {
 impl Shared {
     /// Tiny tasks make room sooner than a thread can sleep and wake. The looks are few, as each
     /// takes a cache line from the worker.
-    pub(super) fn spin_for_room(&self, capacity: usize) {
-        let wanted = self.released.load(Relaxed) + capacity as u64 / 2 + 1;
+    pub(super) fn spin_for_room(&self, room: u64) {
+        let wanted = self.released.load(Relaxed) + room;
         for _ in 0..ROOM_LOOKS {
             self.clock.spin_until(SPIN / ROOM_LOOKS, || false);
             if self.released.load(Relaxed) >= wanted {
@@ -144,6 +144,11 @@ impl Shared {
 }
 
 impl Floor {
+    /// Beside longer tasks, a submitter's spin would only take a core from the workers.
+    pub(super) fn room_to_spin_for(&self) -> Option<u64> {
+        (self.pace.credit > 0).then(|| self.settings.queue_capacity as u64 / 2 + 1)
+    }
+
     /// Whether a worker that makes room should wake a submitter now. In a stream the room is left
     /// to grow until the next refill or look.
     #[inline]
