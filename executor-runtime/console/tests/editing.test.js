@@ -9,7 +9,9 @@ const REFUSALS = { expected: /status of (400|412)/ };
 
 test("a job is created with a preview of its times, edited, triggered and removed", async (t) => {
   const demo = await startDemo(t, `zone = "Asia/Tokyo"`);
-  await visit(`${demo.url}#/jobs`, REFUSALS, async (page) => {
+  // The job's page may be refreshing at the moment of the removal.
+  const expected = new RegExp(`${REFUSALS.expected.source}|status of 404 .*/jobs/nightly$`);
+  await visit(`${demo.url}#/jobs`, { expected }, async (page) => {
     const dialog = page.getByRole("dialog");
     await follow(page, "New job");
 

@@ -92,7 +92,8 @@ export async function visit(url, { expected = /^$/, ...options }, steps) {
   page.on("pageerror", (error) => errors.push(error.stack));
   page.on("console", (message) => {
     const isError = ["error", "warning"].includes(message.type());
-    if (isError && !expected.test(message.text())) errors.push(`${message.text()} ${message.location().url}`);
+    const report = `${message.text()} ${message.location().url}`;
+    if (isError && !expected.test(report)) errors.push(report);
   });
   try {
     await page.goto(url);
