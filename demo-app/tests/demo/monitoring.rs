@@ -122,17 +122,17 @@ fn demo_that_alerts(alertmanager: &Server, rules: &str, channel: &str) -> Served
 #[ignore = "needs Alertmanager; scripts/interop runs it"]
 fn alertmanager_sees_an_alert_fire_and_resolve() {
     let alertmanager = Server::alertmanager();
-    let job = "[jobs.import]\ncommand = ['/bin/sh', '-c', 'test -e tried || ! : >tried']";
+    let job = "[jobs.ingest]\ncommand = ['/bin/sh', '-c', 'test -e tried || ! : >tried']";
     let rules = format!("window = '1s'\nresolve_after = '1s'\n{job}");
     let demo = demo_that_alerts(&alertmanager, &rules, "resend = '1h'");
     assert_eq!(demo.call("POST", "alerts/test", "")["items"][0]["ok"], true);
     assert_eq!(alertmanager.active("ExecutorTest").len(), 1);
 
     // The job fails only the first time.
-    demo.call("POST", "jobs/import/trigger", "");
+    demo.call("POST", "jobs/ingest/trigger", "");
     let alert = eventually(|| alertmanager.active("ExecutorFailure").pop());
-    assert_eq!(alert["labels"]["job_name"], "import");
-    demo.call("POST", "jobs/import/trigger", "");
+    assert_eq!(alert["labels"]["job_name"], "ingest");
+    demo.call("POST", "jobs/ingest/trigger", "");
     // It would not lapse for hours, so it goes only by being resolved.
     eventually(|| {
         alertmanager
