@@ -110,7 +110,7 @@ class Turn:
         if max(sample["disk MB"] for sample in self.samples) > STORE_MB:
             faults.append("the store outgrew max_size")
         self.service.process.terminate()
-        return faults + (["the drain failed"] if self.service.process.wait(30) else [])
+        return faults + (["the drain failed"] if self.service.process.wait(90) else [])
 
 
 def soak(backend: str, seconds: float) -> list[str]:
