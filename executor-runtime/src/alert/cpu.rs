@@ -99,22 +99,13 @@ pub(super) struct Gauge {
 
 impl Gauge {
     pub(super) fn look(&mut self, tasks: &[TaskInfo], now: Instant) {
-        let Self {
-            cpu_seconds,
-            wall_seconds,
-            looks,
-            runnable,
-            on_lock,
-            on_child,
-            ..
-        } = self;
         for sum in [
-            cpu_seconds,
-            wall_seconds,
-            looks,
-            runnable,
-            on_lock,
-            on_child,
+            &mut self.cpu_seconds,
+            &mut self.wall_seconds,
+            &mut self.looks,
+            &mut self.runnable,
+            &mut self.on_lock,
+            &mut self.on_child,
         ] {
             *sum *= DECAY;
         }
