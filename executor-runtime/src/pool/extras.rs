@@ -31,7 +31,7 @@ pub(crate) trait Observer: Send + Sync {
     }
 }
 
-/// Options that many tasks of one run share, so that none needs an allocation for them.
+/// Options that many sub-tasks of one run share, so that none needs an allocation for them.
 #[derive(Clone)]
 pub(crate) struct SharedOptions(pub(super) Arc<Extras>);
 
@@ -41,6 +41,7 @@ impl SharedOptions {
         Self(Arc::new(Extras {
             run: Some(run),
             observer: Some(observer),
+            is_subtask: true,
             span: (!span.is_none()).then(|| span.clone()),
             ..Extras::NONE
         }))
@@ -88,6 +89,7 @@ pub(super) struct Extras {
     /// In nanoseconds.
     pub(super) queue_timeout: Option<u64>,
     pub(super) guaranteed: bool,
+    pub(super) is_subtask: bool,
 }
 
 impl Extras {
@@ -98,6 +100,7 @@ impl Extras {
         observer: None,
         queue_timeout: None,
         guaranteed: false,
+        is_subtask: false,
     };
 
     #[inline]
@@ -111,7 +114,7 @@ impl Extras {
 
     /// Whether the task is a run's own, and not one of its sub-tasks.
     pub(super) fn is_handler(&self) -> bool {
-        self.run.is_some() && self.guaranteed
+        self.run.is_some() && !self.is_subtask
     }
 
     /// How long the task may wait, given the pool's limit.
@@ -122,5 +125,33 @@ impl Extras {
         } else {
             self.queue_timeout.unwrap_or(pools)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subtask_that_is_admitted_past_the_capacity_is_no_handler() {
+        struct Unheard;
+        impl Observer for Unheard {
+            fn ended(&self, _: TaskId, _: Option<&TaskError>) {}
+        }
+        let run = RunLabel {
+            job: "job".into(),
+            run: 1,
+        };
+        let handler = Extras {
+            run: Some(run.clone()),
+            guaranteed: true,
+            ..Extras::NONE
+        };
+        let shared = SharedOptions::new(run, Arc::new(Unheard), &tracing::Span::none());
+        let nested = Extras {
+            guaranteed: true,
+            ..Extras::clone(&shared.0)
+        };
+        assert!(handler.is_handler() && !nested.is_handler());
     }
 }

@@ -71,7 +71,7 @@ impl Troubles {
         let is_told_elsewhere = match outcome {
             Outcome::Succeeded | Outcome::Cancelled | Outcome::Aborted => true,
             Outcome::Failed | Outcome::Panicked | Outcome::Rejected => extras.run.is_some(),
-            Outcome::TimedOut => extras.run.is_some() && (extras.guaranteed || is_inherited()),
+            Outcome::TimedOut => extras.is_handler() || is_inherited(),
             Outcome::QueueTimedOut | Outcome::Evicted => false,
         };
         if !is_told_elsewhere {
@@ -158,7 +158,7 @@ pub(crate) struct Vitals {
 }
 
 fn is_subtask(entry: &Entry) -> bool {
-    entry.extras().run.is_some() && !entry.extras().guaranteed
+    entry.extras().is_subtask
 }
 
 impl State<'_> {
