@@ -258,6 +258,7 @@ fn prometheus_has_data_for_every_query_of_the_dashboard_and_the_rules() {
 #[test]
 fn the_manifests_configure_services_that_answer_their_probes_and_drain_in_time() {
     check_manifest("kubernetes/embedded.yaml", "StatefulSet");
+    check_manifest("kubernetes/xxl-job.yaml", "StatefulSet");
     check_manifest("kubernetes/zookeeper.yaml", "Deployment");
 }
 
@@ -286,12 +287,15 @@ fn check_manifest(file: &str, workload: &str) {
     let mounts = container["volumeMounts"].as_array().unwrap();
     assert!(mounts.contains(&json!({ "name": "data", "mountPath": data_dir })));
 
-    // An ensemble that never answers must fail no probe.
-    let ensemble = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let silent = format!("servers = ['{}']", ensemble.local_addr().unwrap());
-    let lines = toml.lines().map(|line| match line.starts_with("servers") {
-        true => silent.clone(),
-        false => line.replace(data_dir, "data"),
+    // A scheduler that never answers must fail no probe.
+    let scheduler = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = scheduler.local_addr().unwrap();
+    let lines = toml.lines().map(|line| match line.split(' ').next() {
+        Some("servers") => format!("servers = ['{silent}']"),
+        Some("admin_addresses") => {
+            format!("admin_addresses = ['http://{silent}']\nlisten = '127.0.0.1:0'")
+        }
+        _ => line.replace(data_dir, "data"),
     });
     let demo = Served::start(&lines.collect::<Vec<_>>().join("\n"));
     for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
