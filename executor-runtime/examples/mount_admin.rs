@@ -22,7 +22,7 @@ async fn main() -> anyhow::Result<()> {
 
     let app = Router::new()
         .route("/", get(|| async { "the service's own page" }))
-        .nest("/executor", executor.admin_router());
+        .nest_service("/executor", executor.admin_router());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:3000").await?;
     tokio::select! {
         served = axum::serve(listener, app).into_future() => served?,

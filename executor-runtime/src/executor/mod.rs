@@ -68,8 +68,8 @@ impl Executor {
         self.admin_address
     }
 
-    /// The admin routes, to nest in or merge with the service's own router. All but `/metrics` and the
-    /// probes need a token there.
+    /// The admin routes, to merge with the service's own router or give to its `nest_service`, which unlike
+    /// `nest` also routes `/prefix/` to the console. All but `/metrics` and the probes need a token there.
     pub fn admin_router<S>(&self) -> axum::Router<S> {
         self.admin.mountable()
     }

@@ -29,14 +29,18 @@ async fn routes_work_under_a_prefix_and_need_the_token() {
             "/",
             get(|State(page): State<&'static str>| async move { page }),
         )
-        .nest("/{tenant}/ops", executor.admin_router())
+        .nest_service("/{tenant}/ops", executor.admin_router())
         .with_state("home");
     let client = serve(app).await;
     let token = ["Authorization: Bearer t"];
 
     assert_eq!(client.send("GET /", &[], "").await.body, "home");
     assert_eq!(client.status("GET /a/ops/metrics", &[]).await, 200);
-    for console in ["GET /a/ops", "GET /a/ops/console/0/src/main.js"] {
+    for console in [
+        "GET /a/ops",
+        "GET /a/ops/",
+        "GET /a/ops/console/0/src/main.js",
+    ] {
         assert_eq!(client.status(console, &[]).await, 200, "{console}");
     }
     assert_eq!(
@@ -60,6 +64,15 @@ async fn routes_work_under_a_prefix_and_need_the_token() {
         .send("GET /a/ops/api/v1/nothing", &token, "")
         .await
         .problem(404);
+}
+
+#[tokio::test]
+async fn routes_can_also_be_nested_as_a_router_of_the_hosts_state() {
+    let executor = builder("admin.listen = 'off'").start().await.unwrap();
+    let app = Router::new().nest("/ops", executor.admin_router());
+    let client = serve(app.with_state("home")).await;
+    assert_eq!(client.status("GET /ops", &[]).await, 200);
+    assert_eq!(client.status("GET /ops/api/v1/pools", &[]).await, 401);
 }
 
 #[tokio::test]
