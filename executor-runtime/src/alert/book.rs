@@ -74,16 +74,20 @@ struct Firing {
     since: Instant,
     /// When subscribers last heard of it. `None` while a silence has kept it from them.
     told: Option<Instant>,
+    /// An earlier process told of it, and may have ended before the message was delivered.
+    is_in_doubt: bool,
 }
 
 impl Firing {
     fn is_reminder_due(&self, rules: &Rules, now: Now) -> bool {
-        self.told
-            .zip(rules.remind_after)
-            .is_some_and(|(told, first)| {
-                let gap = first.saturating_mul(2_u32.saturating_pow(self.alert.reminder));
-                now.since(told) >= gap.min(LONGEST_REMINDER_GAP.max(first))
-            })
+        self.is_in_doubt
+            || self
+                .told
+                .zip(rules.remind_after)
+                .is_some_and(|(told, first)| {
+                    let gap = first.saturating_mul(2_u32.saturating_pow(self.alert.reminder));
+                    now.since(told) >= gap.min(LONGEST_REMINDER_GAP.max(first))
+                })
     }
 }
 
@@ -235,7 +239,13 @@ impl Book {
 
     /// Takes over an alert that an earlier process has told of. It resolves unless it is raised again.
     #[cfg(feature = "executor")]
-    pub(super) fn inherit(&mut self, condition: Condition, alert: Alert, now: Now) {
+    pub(super) fn inherit(
+        &mut self,
+        condition: Condition,
+        alert: Alert,
+        is_in_doubt: bool,
+        now: Now,
+    ) {
         let steady = |time| {
             let ago = now.wall.duration_since(time).unwrap_or_default();
             now.steady.checked_sub(ago).unwrap_or(now.steady)
@@ -248,7 +258,38 @@ impl Book {
                 since: steady(alert.started_at),
                 told: Some(steady(alert.at)),
                 alert: Arc::new(alert),
+                is_in_doubt,
             });
+        }
+    }
+
+    /// Ends an alert whose instance is gone, whatever has become of its cause.
+    #[cfg(feature = "executor")]
+    pub(super) fn bid_farewell(&mut self, alert: Alert, now: Now) {
+        self.outlet.send(Alert {
+            state: AlertState::Resolved,
+            summary: format!(
+                "{} has stopped, and no longer reports: {}",
+                alert.instance, alert.summary
+            ),
+            tasks: Vec::new(),
+            advice: None,
+            at: now.wall,
+            silenced: false,
+            is_farewell: true,
+            ..alert
+        });
+    }
+
+    /// Ends every alert, as no later process will.
+    #[cfg(feature = "executor")]
+    pub(super) fn abandon(&mut self, now: Now) {
+        self.per_kind.clear();
+        let entries = std::mem::take(&mut self.entries).into_values();
+        for firing in entries.filter_map(|entry| entry.firing) {
+            if firing.told.is_some() {
+                self.bid_farewell(Arc::unwrap_or_clone(firing.alert), now);
+            }
         }
     }
 
@@ -345,6 +386,7 @@ impl Book {
                     told: (!alert.silenced).then_some(now.steady),
                     since: now.steady,
                     alert,
+                    is_in_doubt: false,
                 });
             }
             Some(firing)
@@ -355,7 +397,7 @@ impl Book {
                 let mut alert = sequel(&entry.condition, &firing.alert, &self.identity, now);
                 alert.reminder += u32::from(firing.told.is_some());
                 firing.alert = self.outlet.send(alert);
-                firing.told = Some(now.steady);
+                (firing.told, firing.is_in_doubt) = (Some(now.steady), false);
             }
             _ => {}
         }

@@ -208,6 +208,7 @@ impl Condition {
             at,
             reminder: 0,
             silenced: false,
+            is_farewell: false,
         }
     }
 }

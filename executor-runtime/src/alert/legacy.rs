@@ -1,13 +1,14 @@
-//! Alerts that outlive their process, so that whoever heard one fire hears it resolve after a deploy.
+//! Alerts that outlive their process, so that whoever heard one fire hears it resolve after a deploy or a crash.
 
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::book::Now;
+use super::condition::Identity;
 use super::{Alert, Alerts, Condition, Kind, Severity};
 
-/// What is kept of an alert that was firing when its process stopped.
+/// What is kept of an alert for as long as it fires.
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Legacy {
     pub(crate) fingerprint: String,
@@ -22,12 +23,16 @@ pub(crate) struct Legacy {
     started_at: SystemTime,
     told_at: SystemTime,
     reminder: u32,
+    /// Its app and instance, which the first version did not store.
+    speaker: Option<(String, String)>,
+    /// Whether a channel may not have got it.
+    #[serde(default)]
+    is_in_doubt: bool,
 }
 
-impl Alerts {
-    pub(crate) fn bequeath(&self) -> Vec<Legacy> {
-        let book = self.0.book.lock();
-        let legacy = |alert: Alert| Legacy {
+impl Legacy {
+    pub(crate) fn new(alert: Alert, is_in_doubt: bool) -> Self {
+        Self {
             fingerprint: alert.fingerprint,
             kind: alert.kind,
             rule: alert.rule,
@@ -40,13 +45,25 @@ impl Alerts {
             started_at: alert.started_at,
             told_at: alert.at,
             reminder: alert.reminder,
-        };
-        book.told()
-            .map(|alert| legacy(Alert::clone(alert)))
-            .collect()
+            speaker: Some((alert.app, alert.instance)),
+            is_in_doubt,
+        }
+    }
+}
+
+impl Alerts {
+    /// The last message about each alert that subscribers know to be firing.
+    pub(crate) fn told(&self) -> Vec<Alert> {
+        let book = self.0.book.lock();
+        book.told().map(|alert| Alert::clone(alert)).collect()
     }
 
-    /// Sends nothing. An alert of another app or instance is left out, as its end would match no beginning.
+    /// Resolves whatever fires, for a process that has no heir.
+    pub(crate) fn abandon(&self) {
+        self.0.book.lock().abandon(Now::read());
+    }
+
+    /// An alert of another app or instance is resolved at once, since this one's have other fingerprints.
     pub(crate) fn inherit(&self, legacy: Legacy) {
         let mut condition = Condition::new(legacy.kind, legacy.summary)
             .rule(legacy.rule)
@@ -57,14 +74,17 @@ impl Alerts {
         if let Some(advice) = legacy.advice {
             condition = condition.advice(advice);
         }
-        let mut book = self.0.book.lock();
-        let alert = Alert {
+        let as_told_by = |identity: &Identity| Alert {
             started_at: legacy.started_at,
             reminder: legacy.reminder,
-            ..condition.to_alert(&book.identity, legacy.told_at)
+            ..condition.to_alert(identity, legacy.told_at)
         };
+        let mut book = self.0.book.lock();
+        let alert = as_told_by(&book.identity);
         if alert.fingerprint == legacy.fingerprint {
-            book.inherit(condition, alert, Now::read());
+            book.inherit(condition, alert, legacy.is_in_doubt, Now::read());
+        } else if let Some((app, instance)) = legacy.speaker {
+            book.bid_farewell(as_told_by(&Identity { app, instance }), Now::read());
         }
     }
 }

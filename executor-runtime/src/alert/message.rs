@@ -111,6 +111,14 @@ impl Kind {
     pub fn is_notice(self) -> bool {
         matches!(self, Self::Change | Self::Test)
     }
+
+    /// What to call `state` for people, who would wait for the end of a notice that is "firing".
+    pub(super) fn standing(self, state: AlertState) -> &'static str {
+        match self.is_notice() {
+            true => "notice",
+            false => state.as_str(),
+        }
+    }
 }
 
 /// One message about one alert.
@@ -162,6 +170,9 @@ pub struct Alert {
     pub reminder: u32,
     /// Whether a silence kept it from callbacks, channels and the log.
     pub silenced: bool,
+    /// It is resolved only because its instance is gone.
+    #[cfg_attr(feature = "executor", serde(skip))]
+    pub(super) is_farewell: bool,
 }
 
 /// A task that an alert names.
@@ -205,7 +216,7 @@ pub struct Change {
 impl Alert {
     /// One line that says what and where, such as `[firing] backlog in billing on web-1, pool db`.
     pub fn title(&self) -> String {
-        let (state, kind) = (self.state, self.kind);
+        let (state, kind) = (self.kind.standing(self.state), self.kind);
         let mut title = format!("[{state}] {kind} in {} on {}", self.app, self.instance);
         for (what, name) in [("pool", &self.pool), ("job", &self.job)] {
             title.extend(name.iter().map(|name| format!(", {what} {name}")));

@@ -35,6 +35,8 @@ pub(crate) use condition::{Key, plural, spell};
 pub use cpu::cpu_limit;
 pub(crate) use engine::{Level, Pass, Source};
 pub use handle::Alerts;
+#[cfg(feature = "executor")]
+pub(crate) use legacy::Legacy;
 pub use message::{Alert, AlertState, AlertTask, Change, Kind, Severity};
 pub use rules::{Depth, RuleSet, Rules};
 pub use silence::{MAX_SILENCES, Silence, SilenceError};

@@ -125,7 +125,7 @@ impl Supervisor {
         let for_alerts = (left() / 10).min(REPORT_LIMIT);
         (dispatcher.finish_pools(left().saturating_sub(for_alerts))).await;
         dispatcher.finish_alerts(left().min(REPORT_LIMIT)).await;
-        dispatcher.channels().close(left()).await;
+        dispatcher.close_alerts(left()).await;
         tracing::info!("the executor has stopped");
         match result {
             Ok(result) => flatten(result).map_err(|error| ExecutorError::Backend(error.into())),

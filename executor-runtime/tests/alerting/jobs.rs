@@ -249,3 +249,77 @@ async fn in_a_cluster_a_failure_ends_once_the_job_fires_elsewhere() {
     inbox.first(Kind::Failure, Firing);
     inbox.first(Kind::Failure, Resolved);
 }
+
+/// Fails, and gives a copy of the data directory as a crash would have left it.
+async fn crash_while_firing() -> (executor_runtime::alert::Alert, TempDir) {
+    let (executor, inbox, data) = start("instance = 'web-1'", fallible()).await;
+    run(&executor, "no such ledger").await;
+    let alert = inbox.first(Kind::Failure, Firing);
+    assert!(
+        executor
+            .dispatcher()
+            .alerts()
+            .flush(Duration::from_secs(60))
+    );
+    let crashed = TempDir::new().unwrap();
+    let mut copy = std::process::Command::new("cp");
+    copy.arg("-R")
+        .arg(data.path().join("."))
+        .arg(crashed.path());
+    assert!(copy.status().unwrap().success());
+    (alert, crashed)
+}
+
+/// Hears the alerts as a channel, which is there before the old ones are taken over.
+async fn restart(data: &TempDir, instance: &str) -> (Executor, Inbox) {
+    let toml = format!("alerts = {{ resolve_after = '250ms', instance = '{instance}' }}");
+    let (mut config, inbox) = (Config::from_toml(&toml).unwrap(), Inbox::default());
+    (config.admin.listen, config.data_dir) = (None, data.path().into());
+    let builder = Executor::builder(&config).job(fallible());
+    let builder = builder.alert_channel("inbox", inbox.clone());
+    (builder.start().await.unwrap(), inbox)
+}
+
+#[tokio::test]
+async fn after_a_crash_an_alert_goes_on_until_its_cause_is_gone() {
+    let (before, data) = crash_while_firing().await;
+    let (executor, inbox) = restart(&data, "web-1").await;
+    assert_eq!(inbox.first(Kind::Failure, Firing).reminder, 1);
+    tokio::time::sleep(3 * MOMENT).await;
+    assert_eq!(inbox.told().len(), 1);
+    run(&executor, "").await;
+    let after = inbox.first(Kind::Failure, Resolved);
+    assert_eq!(
+        (after.fingerprint, after.started_at),
+        (before.fingerprint, before.started_at)
+    );
+}
+
+#[tokio::test]
+async fn under_a_new_name_the_old_alert_is_resolved_and_a_new_one_fires() {
+    let (before, data) = crash_while_firing().await;
+    let (_executor, inbox) = restart(&data, "web-2").await;
+    assert_eq!(
+        inbox.first(Kind::Failure, Resolved).fingerprint,
+        before.fingerprint
+    );
+    assert_eq!(inbox.first(Kind::Failure, Firing).instance, "web-2");
+}
+
+#[tokio::test]
+async fn a_drain_resolves_what_no_later_process_could() {
+    let (executor, inbox, _data) =
+        start_with("", fallible(), |config| config.store.in_memory = true).await;
+    run(&executor, "last words").await;
+    executor.stop().await.unwrap();
+    assert_eq!(
+        inbox.told(),
+        [(Kind::Failure, Firing), (Kind::Failure, Resolved)]
+    );
+    assert!(
+        inbox
+            .first(Kind::Failure, Resolved)
+            .summary
+            .contains("has stopped")
+    );
+}

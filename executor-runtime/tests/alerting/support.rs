@@ -68,3 +68,14 @@ impl Inbox {
             .collect()
     }
 }
+
+#[cfg(feature = "executor")]
+impl executor_runtime::alert::channels::Channel for Inbox {
+    async fn send(
+        &self,
+        alert: &Alert,
+    ) -> Result<(), executor_runtime::alert::channels::DeliveryError> {
+        self.callback()(alert);
+        Ok(())
+    }
+}

@@ -237,7 +237,7 @@ async fn a_200_that_is_no_success_is_a_failure_that_names_the_code() {
             "{answers}"
         );
     }
-    assert!(feishu.requests()[0].text.contains("告警 [firing] test"));
+    assert!(feishu.requests()[0].text.contains("告警 [notice] test"));
 }
 
 #[tokio::test]

@@ -111,6 +111,8 @@ impl Courier {
         self.tell(|state| {
             let is_known = state.outbox.knows(alert);
             let is_wanted = match alert.state {
+                // A service that forgets lets it lapse, and would pass on no alert that ended so soon.
+                _ if alert.is_farewell && state.wire.resend().is_some() => false,
                 // Whoever heard it fire hears it end, even if the route has changed since.
                 AlertState::Resolved if is_known => true,
                 AlertState::Firing if is_known && alert.reminder == 0 => false,

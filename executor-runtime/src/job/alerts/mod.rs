@@ -48,24 +48,46 @@ impl Dispatcher {
         watch.adopt_pools(self, Alerts::watch);
         self.alerts().add_source(watch);
         (self.alerts()).identify(config.app.clone(), config.alerts.instance.clone());
-        if let Err(error) = self.recall_alerts() {
-            tracing::warn!(%error, "the alerts from before the restart cannot be read");
+        if self.0.store.is_durable() {
+            self.track_alerts()?;
+            if let Err(error) = self.recall_alerts() {
+                tracing::warn!(%error, "the alerts from before the restart cannot be read");
+            }
         }
         self.alerts().start()
     }
 
     /// Has the rules evaluated one last time, and gives the callbacks up to `limit` to take what is left.
     pub(crate) async fn finish_alerts(&self, limit: Duration) {
-        self.alerts().close();
-        let flushed = async {
+        let flushed = async || {
             while !self.alerts().is_flushed() {
                 sleep(Duration::from_millis(1)).await;
             }
         };
-        if timeout(limit, flushed).await.is_err() {
+        // A cluster's node may never come back, and the others alert if its jobs fail there.
+        let has_heir = self.0.store.is_durable() && !self.0.is_in_cluster();
+        let finished = async {
+            self.alerts().close();
+            flushed().await;
+            if !has_heir {
+                self.alerts().abandon();
+                flushed().await;
+            }
+        };
+        if timeout(limit, finished).await.is_err() {
             tracing::warn!("the drain ended before every alert callback had returned");
+            if !has_heir {
+                self.alerts().abandon();
+            }
         }
-        if let Err(error) = self.remember_alerts() {
+    }
+
+    /// Gives the channels up to `limit` to deliver, and stores what the next start needs.
+    pub(crate) async fn close_alerts(&self, limit: Duration) {
+        self.channels().close(limit).await;
+        let is_in_doubt =
+            (self.channels().statuses().iter()).any(|status| status.dropped.shutdown > 0);
+        if let Err(error) = self.remember_alerts(is_in_doubt) {
             tracing::warn!(%error, "the alerts that fire could not be stored for the next start");
         }
     }

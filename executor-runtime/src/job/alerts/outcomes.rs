@@ -27,7 +27,7 @@ pub(in crate::job) struct Outcomes(pub(super) Mutex<HashMap<Arc<str>, Record>>);
 
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Record {
-    updated: SystemTime,
+    pub(super) updated: SystemTime,
     /// The fire of the last run that ended, and how many times that has changed.
     fire: (u64, u64),
     /// A bit for each of the last runs, set if it did not succeed, and how many runs there have been.
@@ -92,19 +92,17 @@ impl Core {
 
     fn backend_tries_again(&self, job: &JobEntry, run: &Run) -> bool {
         let follows = |setback| job.settings.retry.next(setback, run.tries, 0.0).is_some();
-        self.duties
-            .get()
-            .is_some_and(|duties| duties.backend_retries)
-            && run.setback().is_some_and(follows)
+        self.is_in_cluster() && run.setback().is_some_and(follows)
+    }
+
+    pub(super) fn is_in_cluster(&self) -> bool {
+        (self.duties.get()).is_some_and(|duties| duties.backend_retries)
     }
 }
 
 impl Outcomes {
     pub(super) fn evaluate(&self, core: &Core, pass: &mut Pass<'_>) {
-        let is_cluster = core
-            .duties
-            .get()
-            .is_some_and(|duties| duties.backend_retries);
+        let is_cluster = core.is_in_cluster();
         let names: Vec<_> = self.0.lock().keys().cloned().collect();
         for name in names {
             let job = core.catalog.find(&name);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::page::{Dialect, Page};
-use crate::alert::{Alert, AlertState, Kind, Severity};
+use crate::alert::{Alert, AlertState, Kind, Severity, plural};
 use crate::config::ChannelConfig;
 
 const MAX_TITLE: usize = 300;
@@ -123,8 +123,8 @@ impl<'a> Group<'a> {
     }
 
     fn heading(&self) -> String {
-        let count = self.alerts.len();
-        format!("{count} × {} {} ({})", self.kind, self.state, self.severity)
+        let (count, standing) = (self.alerts.len(), self.kind.standing(self.state));
+        format!("{count} × {} {standing} ({})", self.kind, self.severity)
     }
 
     /// Uses at most `room` bytes after the heading.
@@ -167,12 +167,19 @@ fn subject(alert: &Alert) -> &str {
 }
 
 fn digest_title(groups: &[Group<'_>], any: &Alert) -> String {
-    let count = |&state: &AlertState| {
-        let groups = groups.iter().filter(|group| group.state == state);
-        let count: usize = groups.map(|group| group.alerts.len()).sum();
-        (count > 0).then(|| format!("{count} {state}"))
-    };
-    let counts: Vec<_> = AlertState::ALL.iter().filter_map(count).collect();
+    let (mut states, mut notices) = (BTreeMap::<_, usize>::new(), 0);
+    for group in groups {
+        match group.kind.is_notice() {
+            true => notices += group.alerts.len() as u64,
+            false => *states.entry(group.state).or_default() += group.alerts.len(),
+        }
+    }
+    let states = states
+        .iter()
+        .map(|(state, count)| format!("{count} {state}"));
+    let counts: Vec<_> = states
+        .chain((notices > 0).then(|| plural(notices, "notice")))
+        .collect();
     format!("[{}] in {} on {}", counts.join(", "), any.app, any.instance)
 }
 
@@ -194,4 +201,21 @@ fn digest(groups: &[Group<'_>], page: &mut Page) {
         }
     }
     page.line(MAX_DIGEST_LINE, SEE_ALL);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::alert::Alerts;
+
+    #[test]
+    fn notices_are_not_counted_as_firing() {
+        let alerts = Alerts::unstarted();
+        let all = [Kind::Change, Kind::Store, Kind::Change]
+            .map(|kind| Arc::new(alerts.preview(&kind.into())));
+        let groups = Group::all(&all);
+        assert!(digest_title(&groups, &all[0]).starts_with("[1 firing, 2 notices]"));
+        assert_eq!(groups[1].heading(), "2 × change notice (info)");
+        assert!(all[0].title().starts_with("[notice] change"));
+    }
 }
