@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use executor_runtime::Config;
+use executor_runtime::net::rustls::crypto::aws_lc_rs;
 use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
 
@@ -26,6 +27,8 @@ pub(crate) async fn run(config: Config, dir: PathBuf) -> anyhow::Result<()> {
         totals: Default::default(),
         findings: None,
     };
+    // For `scheduler.tls` under ZooKeeper.
+    let _ = aws_lc_rs::default_provider().install_default();
     let backend = scheduler_client::from_config(&config)?;
     let builder = audit.executor(&config)?.pool(billing::mail_pool()?);
     let executor = builder.backend(backend).start().await?;

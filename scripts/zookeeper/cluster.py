@@ -45,7 +45,13 @@ class Process:
         self.log = cluster.directory / f"{name}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ | env
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | env,
+                restore_signals=False,  # SIGXFSZ stays ignored, so that a limit on files acts as a full disk.
             )
         cluster.processes.append(self)
 

@@ -1,5 +1,6 @@
 """Our nodes alone, while things go wrong. `dice` is seeded."""
 
+import resource
 import signal
 import time
 from pathlib import Path
@@ -65,6 +66,28 @@ def a_node_is_frozen_past_its_session(cluster: Cluster, dice: Random) -> None:
     cluster.next_start("steady", victim)
     assert victim.api("/cluster")["node"] != before
     check_none_lost(cluster, "steady", 1000)
+
+
+def a_full_disk_hands_shards_and_queued_runs_over(cluster: Cluster, _: Random) -> None:
+    gate = cluster.directory / "gate"
+    waits = ["sh", "-c", f"until [ -e {gate} ]; do sleep 0.1; done"]
+    cluster.jobs = {"slow": {"command": waits, "overlap": "queue"}, "wide": {"command": ["true"], "shards": 2}}
+    victim = cluster.start()
+    victim.api("/jobs/wide/pause", "POST")
+    for status in ("running", "queued"):
+        victim.api("/jobs/slow/trigger", "POST")
+        wait_for(status, lambda: victim.api(f"/runs?job=slow&status={status}")["items"])  # noqa: B023
+    other = cluster.start()
+    cluster.settle("wide")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.prlimit(victim.process.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
+    other.api("/jobs/wide/resume", "POST")
+    cluster.settle("wide", {other.ip})
+    gate.touch()
+    wait_for("the queued run", lambda: other.api("/runs?job=slow&status=succeeded")["items"])
+    resource.prlimit(victim.process.pid, resource.RLIMIT_FSIZE, usual)
+    cluster.settle("wide")
+    wait_for("the resume that it could not store", lambda: not victim.api("/jobs/wide")["paused"])
 
 
 def a_partition_interrupts_runs_before_they_move(cluster: Cluster, _: Random) -> None:
@@ -160,6 +183,7 @@ SCENARIOS = [
     a_follower_and_the_leader_are_killed_mid_run,
     a_node_is_frozen_past_its_session,
     a_partition_interrupts_runs_before_they_move,
+    a_full_disk_hands_shards_and_queued_runs_over,
     lost_replies_and_short_breaks_move_nothing,
     nodes_come_and_go_during_fires,
     clocks_are_skewed_and_zones_differ,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use executor_runtime::config::{Config, ConfigError};
+use executor_runtime::net::rustls::crypto::aws_lc_rs;
 use executor_runtime::{Executor, ExecutorBuilder};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::filter_fn;
@@ -34,6 +35,8 @@ impl Run {
 }
 
 pub(super) fn builder(config: &Config) -> std::result::Result<ExecutorBuilder, ConfigError> {
+    // For `scheduler.tls` under ZooKeeper.
+    let _ = aws_lc_rs::default_provider().install_default();
     let backend = scheduler_client::from_config(config)?;
     Ok(Executor::builder(config)
         .backend(backend)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Dispatcher;
+use super::{Dispatcher, StoreError};
 
 pub(super) const DEFAULT_BLOCKED_SHARD_LIMIT: Duration = Duration::from_secs(5 * 60);
 
@@ -53,6 +53,12 @@ impl Dispatcher {
             }
         }
         Health { problems }
+    }
+
+    /// Fails while the store takes no writes, so that no run can start. A backend with other nodes should
+    /// then leave the work to them.
+    pub fn check_store(&self) -> Result<(), StoreError> {
+        self.0.store.check_writable()
     }
 
     /// Whether triggers are being taken.

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use executor_runtime::net::rustls::crypto::CryptoProvider;
-use executor_runtime::net::tls_provider;
 use jiff::Timestamp;
 use tokio::net::{UdpSocket, lookup_host};
 use zookeeper_client::{
@@ -299,13 +298,19 @@ fn stamps(results: &[MultiWriteResult]) -> Vec<Stamp> {
     results.iter().filter_map(of_set).collect()
 }
 
+/// The library takes no provider but the process's. With none, it would install one, or panic if the build has two.
+pub(crate) fn check_tls_provider() -> Result<(), &'static str> {
+    CryptoProvider::get_default().map(drop).ok_or(
+        "`scheduler.tls` needs the process's default rustls provider, and there is none. Begin `main` with \
+         `let _ = executor_runtime::net::rustls::crypto::aws_lc_rs::default_provider().install_default();`",
+    )
+}
+
 fn tls_options(tls: &Tls) -> Result<TlsOptions, String> {
     let read = |path: &Path| {
         std::fs::read_to_string(path)
             .map_err(|error| format!("scheduler.tls: {}: {error}", path.display()))
     };
-    // The library uses the process's provider, and panics if there is none and the build has two.
-    let _ = CryptoProvider::clone(&tls_provider()).install_default();
     let unusable = |error| format!("scheduler.tls: {error}");
     let options = TlsOptions::new()
         .with_pem_ca(&read(&tls.ca)?)

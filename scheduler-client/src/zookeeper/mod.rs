@@ -112,6 +112,9 @@ impl SchedulerBackend for ZooKeeper {
         &mut self,
         dispatcher: &Dispatcher,
     ) -> Result<Option<Arc<dyn BackendHooks>>, BackendError> {
+        if self.0.node.lock().profile.section.tls.is_some() {
+            connection::check_tls_provider()?;
+        }
         dispatcher.set_kind_hooks(Advice(Arc::clone(&self.0)));
         self.0.node.lock().profile.system_zone = java::zone::of_system();
         Ok(Some(Arc::new(self.local(dispatcher))))
@@ -123,6 +126,7 @@ impl SchedulerBackend for ZooKeeper {
         tokio::select! {
             biased;
             never = local.follow_executor() => match never {},
+            never = local.follow_store() => match never {},
             () = driver::run(&local) => Ok(()),
         }
     }

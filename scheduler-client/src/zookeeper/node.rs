@@ -162,6 +162,14 @@ impl Node {
         self.unplanned.extend(self.jobs.keys().cloned());
     }
 
+    pub(crate) fn set_unfit(&mut self, is_unfit: bool) {
+        self.session.is_unfit = is_unfit;
+        self.unplanned.extend(self.jobs.keys().cloned());
+        // The executor could not record a pause or a resume meanwhile, so it is told again.
+        let recovered = self.jobs.values_mut().filter(|_| !is_unfit);
+        recovered.for_each(|job| job.paused = None);
+    }
+
     /// Whether every run has been released and every job left.
     pub(crate) fn has_left(&self) -> bool {
         let has_left = |job: &Job| {

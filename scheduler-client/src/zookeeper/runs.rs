@@ -1,8 +1,9 @@
 //! Turns claims into the executor's runs, and tells the node how they ended.
 
+use std::convert::Infallible;
 use std::time::{Duration, Instant, SystemTime};
 
-use executor_runtime::job::{Cause, Refused, Run, RunHandle, RunStatus, Trigger};
+use executor_runtime::job::{Cause, Refused, Run, RunHandle, RunId, RunStatus, Trigger};
 use jiff::Timestamp;
 use tokio::time::sleep;
 
@@ -14,6 +15,10 @@ use super::plan::Start;
 
 /// How often to look for something that the executor does not announce.
 const POLL: Duration = Duration::from_millis(100);
+
+const STORE_POLL: Duration = Duration::from_millis(500);
+/// A disk that is nearly full would otherwise move the shards to and fro.
+const STORE_PROBATION: Duration = Duration::from_secs(5);
 
 pub(super) const LEASE_LAPSED: &str =
     "ZooKeeper has been out of reach for half of the session's time-out";
@@ -62,11 +67,36 @@ impl Local {
     }
 
     pub(super) fn interrupt_all(&self, why: &str) {
+        self.interrupt(why, |_| true);
+    }
+
+    fn interrupt(&self, why: &str, is_chosen: impl Fn(&RunId) -> bool) {
         let mut runs: Vec<_> = self.shared.running.lock().values().copied().collect();
+        runs.retain(is_chosen);
         // Newest first, so that none of them starts in place of the one before.
         runs.sort_unstable_by(|a, b| b.cmp(a));
         for run in runs {
             let _ = self.dispatcher.interrupt(run, why);
+        }
+    }
+
+    /// Leaves the shards to other nodes while the store fails. Runs that have begun go on.
+    pub(super) async fn follow_store(&self) -> Infallible {
+        let mut last_failure = None::<Instant>;
+        loop {
+            sleep(STORE_POLL).await;
+            if let Err(error) = self.dispatcher.check_store() {
+                if last_failure.replace(Instant::now()).is_none() {
+                    tracing::warn!(%error, "this node leaves its shards to the others until its store works");
+                    self.shared.tell(|node| node.set_unfit(true));
+                }
+                self.interrupt("this node's store failed before it started", |&id| {
+                    (self.dispatcher.run(id)).is_some_and(|run| run.status == RunStatus::Queued)
+                });
+            } else if (last_failure.take_if(|time| time.elapsed() >= STORE_PROBATION)).is_some() {
+                tracing::info!("the store works, so this node takes shards again");
+                self.shared.tell(|node| node.set_unfit(false));
+            }
         }
     }
 

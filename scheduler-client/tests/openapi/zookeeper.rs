@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use executor_runtime::{Job, interrupt};
+use executor_runtime::net::rustls::crypto::CryptoProvider;
+use executor_runtime::{Config, Executor, Job, interrupt};
 
 use crate::contract::Contract;
 use crate::routes::assert_all_described;
@@ -21,6 +22,20 @@ async fn its_routes_are_described() {
     assert_all_described(&api).await;
     api.call("GET cluster", 200).await;
     api.call("GET cluster/runs", 503).await;
+}
+
+#[tokio::test]
+async fn tls_asks_for_the_services_provider_and_installs_none() {
+    let silent_server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let scheduler = config(&silent_server.local_addr().unwrap().to_string());
+    let toml =
+        format!("admin.listen = 'off'\nstore.in_memory = true\n{scheduler}tls.ca = 'ca.pem'");
+    let config = Config::from_toml(&toml).unwrap();
+    let builder =
+        Executor::builder(&config).backend(scheduler_client::from_config(&config).unwrap());
+    let error = builder.start().await.unwrap_err().to_string();
+    assert!(error.contains("install_default()"), "{error}");
+    assert!(CryptoProvider::get_default().is_none());
 }
 
 #[tokio::test]

@@ -420,3 +420,9 @@ mod stopping {
         }
     }
 }
+
+#[test]
+fn zookeeper_tls() {
+    statements!("zookeeper.settings");
+    assert!(executor_runtime::net::rustls::crypto::CryptoProvider::get_default().is_some());
+}

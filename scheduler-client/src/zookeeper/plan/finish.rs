@@ -117,7 +117,7 @@ fn next_attempt(view: &View, work: &Work, setback: Setback, end: &End) -> Option
     let (cause, delay) = match setback {
         Setback::Failed => (Cause::Retry, next.delay),
         Setback::CutOff => (Cause::Rerun, next.delay),
-        Setback::NotStarted if view.session.is_draining => (work.cause, next.delay),
+        Setback::NotStarted if view.session.is_withdrawing() => (work.cause, next.delay),
         Setback::NotStarted => (work.cause, AFTER_REFUSAL),
     };
     let not_before = (!delay.is_zero()).then(|| later(view.now, delay));

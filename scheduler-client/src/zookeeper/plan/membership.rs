@@ -15,7 +15,7 @@ impl View<'_> {
             !wanted.is_subset(&section.labels) || (section.reserved && wanted.is_empty())
         });
         is_unsuited
-            || self.session.is_draining
+            || self.session.is_withdrawing()
             || self.duty.dismissed
             || self.duty.local.is_none()
             || self.refusal().is_some()

@@ -52,7 +52,7 @@ pub(crate) fn starts(view: &View) -> Vec<(ClaimId, Step)> {
                     Some(Step::Interrupt)
                 }
                 (Some(_), _) => None,
-                (None, Some(rules)) if holder == view.me() && !view.session.is_draining => {
+                (None, Some(rules)) if holder == view.me() && !view.session.is_withdrawing() => {
                     start(view, rules, slot, claim, token)
                 }
                 (None, _) => Some(Step::GiveBack(End::UNUSED)),

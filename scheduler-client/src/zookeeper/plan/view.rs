@@ -30,6 +30,15 @@ pub(crate) struct Session {
     /// This process's last few ids before that.
     pub(crate) earlier: Vec<Name>,
     pub(crate) is_draining: bool,
+    /// The executor's store takes no writes, so it can start nothing.
+    pub(crate) is_unfit: bool,
+}
+
+impl Session {
+    /// Whether this process leaves every job to the others.
+    pub(super) fn is_withdrawing(&self) -> bool {
+        self.is_draining || self.is_unfit
+    }
 }
 
 /// Since when each state that a step is waiting out has been seen.
@@ -203,7 +212,7 @@ impl<'a> View<'a> {
         let unserved = labels.filter(|_| {
             self.must_stay_out()
                 && !self.duty.dismissed
-                && !self.session.is_draining
+                && !self.session.is_withdrawing()
                 && has_no_node()
         });
         self.refusal()

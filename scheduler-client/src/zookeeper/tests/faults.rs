@@ -121,6 +121,22 @@ fn a_rolling_restart_adds_and_loses_no_run() {
 }
 
 #[test]
+fn a_node_whose_store_fails_hands_its_shards_over_and_later_takes_some_again() {
+    let mut world = World::of(2, [each_second("a", 2)]);
+    let owners = |world: &World| [0, 1].map(|shard| world.owner("a", shard));
+    let before = owners(&world);
+    world.processes[0].node.set_unfit(true);
+    world.pass(8.0);
+    assert_eq!((owners(&world), &*world.problem(0, "a")), ([1, 1], ""));
+    assert!(world.runs.iter().all(|ran| ran.process == 1));
+    world.processes[0].node.set_unfit(false);
+    world.pass(3.0);
+    assert_eq!(owners(&world), before);
+    assert_safe(&world);
+    assert_complete(&world, "a", 1..=11);
+}
+
+#[test]
 fn a_shard_that_kills_each_node_is_given_up_after_three_reruns() {
     let mut world = World::of(6, [job("a").every(Duration::from_secs(100))]);
     world.handler = Box::new(|_| (Duration::from_secs(50), true));

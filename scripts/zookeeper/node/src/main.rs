@@ -7,6 +7,7 @@ use std::io::Write;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, bail};
+use executor_runtime::net::rustls::crypto::aws_lc_rs;
 use executor_runtime::{Config, Executor, JobContext, State, interrupt, job_handler};
 use serde_json::json;
 
@@ -59,6 +60,7 @@ async fn main() -> anyhow::Result<()> {
     };
     tracing_subscriber::fmt()
         .with_ansi(false)
+        .log_internal_errors(false)
         .with_writer(std::io::stderr)
         .init();
     let file = File::options().create(true).append(true).open(journal)?;
@@ -67,6 +69,7 @@ async fn main() -> anyhow::Result<()> {
         file,
     }));
 
+    let _ = aws_lc_rs::default_provider().install_default();
     let config = Config::load(config)?;
     let backend = scheduler_client::from_config(&config)?;
     let executor = Executor::builder(&config)
