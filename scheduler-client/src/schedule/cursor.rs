@@ -49,6 +49,16 @@ impl Place {
     pub(crate) fn is_out(&self) -> bool {
         self.is_out
     }
+
+    /// Whether its stretches are in order, without which a search through them need not end.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn is_sound(&self) -> bool {
+        let ends = self
+            .done
+            .iter()
+            .flat_map(|&Stretch(first, last)| [first, last]);
+        ends.is_sorted()
+    }
 }
 
 #[derive(Debug)]

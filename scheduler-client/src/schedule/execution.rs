@@ -95,6 +95,14 @@ impl Execution {
         Self { fire_time, steps }
     }
 
+    /// Whether it has an origin, and each step comes after its parents.
+    #[cfg(feature = "zookeeper")]
+    pub(crate) fn is_sound(&self) -> bool {
+        let follows_parents =
+            |(index, step): (usize, &Step)| step.parents.iter().all(|&parent| parent < index);
+        !self.steps.is_empty() && self.steps.iter().enumerate().all(follows_parents)
+    }
+
     /// The job whose fire began it.
     pub(crate) fn origin(&self) -> &Step {
         &self.steps[0]

@@ -15,7 +15,7 @@ use super::layout::Name;
 use super::lease::{Lease, Reading};
 use super::ledger::Member;
 use super::local::Local;
-use super::mirror::{Found, Read};
+use super::mirror::{Found, READS_PER_REQUEST, Read};
 use super::node::{Effect, Failure};
 use super::runs::LEASE_LAPSED;
 use super::tree::Stamp;
@@ -27,7 +27,6 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 const CLOSE_LIMIT: Duration = Duration::from_secs(1);
 /// How often a changed load is published, if some job is routed by it.
 const LOAD_INTERVAL: Duration = Duration::from_millis(500);
-const READS_PER_REQUEST: usize = 256;
 /// So that the first of many jobs start, and the admin port answers, while the rest are planned.
 const JOBS_PER_TURN: usize = 32;
 

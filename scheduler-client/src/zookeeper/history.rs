@@ -6,9 +6,8 @@ use super::Shared;
 use super::connection::explain;
 use super::layout::{Key, Name, Slot, Znode};
 use super::ledger::RunRecord;
-use super::mirror::Read;
-
-const READS_PER_REQUEST: usize = 256;
+use super::mirror::{READS_PER_REQUEST, Read};
+use super::soundness::Sound;
 
 /// The `limit` runs that ended last, newest first.
 pub(super) async fn read(
@@ -38,11 +37,8 @@ pub(super) async fn read(
                 .iter()
                 .zip(answers)
                 .filter_map(|((job, slot, _), found)| {
-                    Some((
-                        job.clone(),
-                        *slot,
-                        serde_json::from_slice::<RunRecord>(&found.ok()??.data).ok()?,
-                    ))
+                    let record: RunRecord = serde_json::from_slice(&found.ok()??.data).ok()?;
+                    record.work.is_sound().then(|| (job.clone(), *slot, record))
                 }),
         );
     }

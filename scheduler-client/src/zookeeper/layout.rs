@@ -2,10 +2,14 @@
 
 use std::borrow::Borrow;
 use std::fmt;
+use std::net::Ipv4Addr;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+/// A znode with a longer name is nobody's. Reading a few such at once would cost the connection.
+const MAX_NAME_BYTES: usize = 512;
 
 /// A job's name, an instance's id or an address.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
@@ -263,7 +267,7 @@ impl Key {
             [""] => Self::Control,
             ["/pacer"] => Self::Pacer,
             ["/marker", slot] => Self::Marker(Slot::parse(slot)?),
-            ["/request", n] => Self::Request(number(n)?),
+            ["/request", n] => Self::Request(number(n).filter(|&n| n > 0)?),
             ["/delayed", n] => Self::Delayed(number(n)?),
             ["/outcome", n] => Self::Outcome(number(n)?),
             ["/execution", n] => Self::Execution(number(n)?),
@@ -329,12 +333,15 @@ impl Layout {
             let (job, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
             Some((job.into(), rest))
         }
+        if path.split('/').any(|name| name.len() > MAX_NAME_BYTES) {
+            return None;
+        }
         if let Some((job, rest)) = path.strip_prefix(&self.namespace).and_then(job_and_rest) {
             return Some(Znode::Job(job, Key::in_javas_tree(rest)?));
         }
         let path = path.strip_prefix(&self.ledger)?;
         if let Some(id) = path.strip_prefix("/members/") {
-            return Some(Znode::Member(id.into()));
+            return is_member(id).then(|| Znode::Member(id.into()));
         }
         let (job, rest) = job_and_rest(path.strip_prefix("/jobs")?)?;
         Some(Znode::Job(job, Key::in_the_ledger(rest)?))
@@ -354,6 +361,15 @@ pub(crate) fn is_ours(id: &str) -> bool {
     id.contains(OURS)
 }
 
+/// Whether [`instance_id`] could have made it.
+pub(crate) fn is_member(id: &str) -> bool {
+    id.split_once(OURS).is_some_and(|(ip, session)| {
+        ip.parse::<Ipv4Addr>().is_ok()
+            && session.len() <= 16
+            && u64::from_str_radix(session, 16).is_ok()
+    })
+}
+
 pub(crate) fn ip_of(id: &str) -> &str {
     id.split_once(SEPARATOR).map_or(id, |(ip, _)| ip)
 }
@@ -366,6 +382,9 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
         Some(c) => Err(format!("ZooKeeper does not allow {c:?} in a name")),
         None if matches!(name, "" | "." | "..") => {
             Err(format!("{name:?} is not a name in ZooKeeper"))
+        }
+        None if name.len() > MAX_NAME_BYTES => {
+            Err(format!("a name may have {MAX_NAME_BYTES} bytes"))
         }
         None if name.contains(SEPARATOR) => {
             Err(format!("ElasticJob keeps `{SEPARATOR}` for itself"))
@@ -423,6 +442,8 @@ mod tests {
             "/ns/a/systemTime",
             "/ns/a/sharding/01",
             "/ns-executor/jobsx/a",
+            "/ns-executor/jobs/a/request-0",
+            "/ns-executor/members/0",
         ] {
             assert_eq!(layout().znode(path), None, "{path}");
         }

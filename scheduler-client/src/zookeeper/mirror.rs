@@ -13,6 +13,9 @@ use super::tree::{Body, Entry, Stamp, Tree};
 /// Changes that come with every run are read together, this long after the first.
 const ROUTINE_DELAY: SignedDuration = SignedDuration::from_millis(250);
 
+/// With the longest names that are followed, these stay under ZooKeeper's limit on a request.
+pub(crate) const READS_PER_REQUEST: usize = 256;
+
 /// One znode to read.
 #[derive(Clone, Debug)]
 pub(crate) struct Read {

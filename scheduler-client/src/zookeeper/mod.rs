@@ -18,6 +18,7 @@ mod mirror;
 mod node;
 mod plan;
 mod runs;
+mod soundness;
 mod terms;
 #[cfg(test)]
 mod tests;

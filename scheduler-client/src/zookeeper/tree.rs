@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::java::config::JavaConfig;
 use super::layout::{Fixed, Key, Name, Part, Slot, is_ours};
 use super::ledger::{Control, Marker, Outcome, Pacer, Request, RunRecord};
+use super::soundness::Sound;
 use crate::schedule::Execution;
 
 /// What a server's znode holds.
@@ -34,10 +35,15 @@ pub(crate) enum Body {
 
 impl Body {
     pub(crate) fn decode(key: &Key, data: &[u8]) -> Self {
-        fn json<T: DeserializeOwned>(data: &[u8], body: fn(T) -> Body) -> Result<Body, String> {
-            serde_json::from_slice(data)
-                .map(body)
-                .map_err(|error| error.to_string())
+        fn json<T: DeserializeOwned + Sound>(
+            data: &[u8],
+            body: fn(Box<T>) -> Body,
+        ) -> Result<Body, String> {
+            match serde_json::from_slice::<Box<T>>(data) {
+                Ok(record) if record.is_sound() => Ok(body(record)),
+                Ok(_) => Err("it has a value that no node would write".into()),
+                Err(error) => Err(error.to_string()),
+            }
         }
         let text = || String::from_utf8_lossy(data);
         let body = match key {

@@ -180,6 +180,15 @@ impl<'a> Txn<'a> {
         }
     }
 
+    /// Deletes as many as there is room for, for a step that comes back for the rest.
+    pub(crate) fn delete_some(&mut self, keys: impl IntoIterator<Item = Key>) {
+        for key in keys {
+            if !self.is_full() {
+                self.delete(key);
+            }
+        }
+    }
+
     /// Fails if the znode has changed.
     pub(crate) fn check(&mut self, key: impl Into<Key>) {
         let znode = self.own(key);

@@ -7,6 +7,7 @@ use super::view::{View, earlier, later};
 use crate::zookeeper::duty::Rules;
 use crate::zookeeper::layout::{Fixed, Key, Name, Part, Slot, is_ours};
 use crate::zookeeper::ledger::Marker;
+use crate::zookeeper::terms::MAX_SHARDS;
 use crate::zookeeper::txn::Txn;
 
 /// A Java node that found no flag has created its `running` znodes within this time.
@@ -41,7 +42,9 @@ pub(super) fn reshard(view: &View, rules: &Rules, txn: &mut Txn) {
         .zip(owners)
         .filter(|(shard, wanted)| !stays(*shard, wanted))
         .collect();
-    let surplus: Vec<_> = view.tree.items().filter(|&shard| shard >= total).collect();
+    let surplus: Vec<_> = (view.tree.items().filter(|&shard| shard >= total))
+        .take(MAX_SHARDS as usize)
+        .collect();
     if view.is_mixed {
         with_java(view, rules, &moves, &surplus, txn);
     } else {

@@ -8,6 +8,7 @@ use crate::schedule::{Action, Cursor, Execution, ShardResult, State, Verdict};
 use crate::zookeeper::duty::{Note, Report, Rules};
 use crate::zookeeper::layout::{Key, Name};
 use crate::zookeeper::ledger::{Control, Fire, Outcome, Pacer, Request};
+use crate::zookeeper::terms::MAX_SHARDS;
 use crate::zookeeper::txn::Txn;
 
 /// How many of a job's executions are kept: those that have ended, and in all.
@@ -37,7 +38,8 @@ pub(super) fn advance(view: &View, _: &Rules, txn: &mut Txn) {
             .then(|| Execution::new(view.graph, view.job, first.fire.time))
     };
     let mut execution = stored.or_else(begun);
-    for (number, outcome) in outcomes().filter(|(_, outcome)| execution_of(outcome) == id) {
+    let its_outcomes = outcomes().filter(|(_, outcome)| execution_of(outcome) == id);
+    for (number, outcome) in its_outcomes.take(MAX_SHARDS as usize) {
         txn.delete(Key::Outcome(number));
         let Outcome {
             job,
@@ -128,12 +130,10 @@ fn forget_old(view: &View, txn: &mut Txn) {
         .iter()
         .rev()
         .filter(|(_, execution)| execution.state() != State::Running);
-    for (id, _) in ended
+    let old = ended
         .skip(KEPT_ENDED)
-        .chain(executions.iter().rev().skip(KEPT))
-    {
-        txn.delete(Key::Execution(*id));
-    }
+        .chain(executions.iter().rev().skip(KEPT));
+    txn.delete_some(old.map(|(id, _)| Key::Execution(*id)));
 }
 
 /// Turns the scheduled times of a job that waits for something into requests.

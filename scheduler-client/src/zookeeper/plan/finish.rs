@@ -19,6 +19,9 @@ const AFTER_REFUSAL: Duration = Duration::from_millis(500);
 
 pub(super) fn release(view: &View, txn: &mut Txn) {
     for (slot, before) in view.tree.markers() {
+        if before.holder.is_none() {
+            clear_stray(view, slot, txn);
+        }
         let end_of = |claim: &Claim| {
             view.duty
                 .runs
@@ -55,6 +58,17 @@ pub(super) fn release(view: &View, txn: &mut Txn) {
         if txn.is_full() {
             return;
         }
+    }
+}
+
+/// Our `running` would block the shard for good if its claim went with a marker that someone deleted.
+fn clear_stray(view: &View, slot: Slot, txn: &mut Txn) {
+    if let Some(shard) = slot.shard()
+        && view.part(shard, Part::Running) == Some(view.me())
+        && view.duty.runs.keys().all(|claim| claim.slot != slot)
+    {
+        txn.check(Key::Marker(slot));
+        txn.delete(Key::Part(shard, Part::Running));
     }
 }
 

@@ -1,8 +1,10 @@
 //! Operators' commands, from whichever node they were given to.
 
+use std::collections::BTreeSet;
+
 use super::view::View;
 use crate::zookeeper::duty::{Note, Rules, Wish};
-use crate::zookeeper::layout::{Fixed, Key, Name};
+use crate::zookeeper::layout::{Fixed, Key, Name, ip_of};
 use crate::zookeeper::ledger::{Control, Pause, Request};
 use crate::zookeeper::tree::{DISABLED, ENABLED};
 use crate::zookeeper::txn::Txn;
@@ -61,10 +63,15 @@ pub(super) fn carry_out(view: &View, txn: &mut Txn) {
     txn.then(Note::Answer(Ok(())));
 }
 
+/// Those with an instance, and as many others as there is room for: Java leaves one behind for each old address.
 pub(super) fn set_servers(view: &View, state: &str, txn: &mut Txn) {
+    let instances = view.tree.children(Fixed::Instances);
+    let in_use: BTreeSet<_> = instances.map(|(id, _)| ip_of(id)).collect();
     for (ip, _) in view.tree.children(Fixed::Servers) {
         let server = Key::Child(Fixed::Servers, ip.clone());
-        if view.tree.text(server.clone()) != Some(state) {
+        if view.tree.text(server.clone()) != Some(state)
+            && (in_use.contains(&**ip) || !txn.is_full())
+        {
             txn.put(server, state);
         }
     }

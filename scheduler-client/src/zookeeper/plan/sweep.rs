@@ -30,27 +30,23 @@ pub(super) fn collect(view: &View, rules: &Rules, txn: &mut Txn) {
             .all(|(id, _)| ip_of(id) != &**ip)
             && view.has_lasted((ip, entry.stamp.modified_zxid), absence)
         {
-            txn.delete(server);
+            txn.delete_some([server]);
         }
     }
     for (id, _) in tree.children(Fixed::Triggers) {
         if !tree.has_instance(id) && view.has_lasted(("trigger", id), view.session.timeout) {
-            txn.delete(Key::Child(Fixed::Triggers, id.clone()));
+            txn.delete_some([Key::Child(Fixed::Triggers, id.clone())]);
         }
     }
     for (number, _) in tree.numbered::<Request>(Key::Request) {
         if view.is_finished(rules, number) {
-            txn.delete(Key::Request(number));
+            txn.delete_some([Key::Request(number)]);
         }
     }
     for (slot, marker) in tree.markers() {
-        if !view.is_active(rules, slot, marker)
-            && marker.unfinished().next().is_none()
-            && !txn.is_full()
-        {
-            tree.history(slot)
-                .for_each(|n| txn.delete(Key::History(slot, n)));
-            txn.delete(Key::Marker(slot));
+        if !view.is_active(rules, slot, marker) && marker.unfinished().next().is_none() {
+            let history = tree.history(slot).map(|n| Key::History(slot, n));
+            txn.delete_some(history.chain([Key::Marker(slot)]));
         }
     }
 }
@@ -80,11 +76,6 @@ pub(super) fn bury(view: &View, txn: &mut Txn) {
         .keys()
         .rev()
         .filter(|&key| *key < Key::Control && control.java_seen.is_none());
-    for key in ledger.chain(javas).chain([&Key::Control]) {
-        if txn.is_full() {
-            break;
-        }
-        txn.delete(key.clone());
-    }
+    txn.delete_some(ledger.chain(javas).chain([&Key::Control]).cloned());
     txn.check(Key::Control);
 }

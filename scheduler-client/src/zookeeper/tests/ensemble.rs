@@ -36,6 +36,10 @@ pub(super) fn layout() -> Layout {
     }
 }
 
+fn is_within(path: &str, root: &str) -> bool {
+    (path.strip_prefix(root)).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 impl Ensemble {
     pub(super) fn children(&self, path: &str) -> Vec<String> {
         let prefix = format!("{path}/");
@@ -49,6 +53,12 @@ impl Ensemble {
             .collect()
     }
 
+    /// `root` and all below it.
+    pub(super) fn paths(&self, root: &str) -> Vec<String> {
+        let paths = self.nodes.keys().filter(|path| is_within(path, root));
+        paths.cloned().collect()
+    }
+
     pub(super) fn text(&self, path: &str) -> Option<String> {
         self.nodes
             .get(path)
@@ -57,6 +67,10 @@ impl Ensemble {
 
     pub(super) fn read(&self, read: &Read) -> Option<Found> {
         let path = layout().path(&read.znode);
+        assert!(
+            path.len() < 1000 && !path.contains('\0') && !path.ends_with('/'),
+            "this could fail every read that goes with it"
+        );
         let Stored { data, stamp, .. } = self.nodes.get(&path)?.clone();
         Some(Found {
             data,
@@ -80,12 +94,7 @@ impl Ensemble {
     }
 
     pub(super) fn delete_all(&mut self, path: &str) {
-        let is_doomed = |other: &str| {
-            other
-                .strip_prefix(path)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        self.remove_where(|other, _| is_doomed(other));
+        self.remove_where(|other, _| is_within(other, path));
     }
 
     pub(super) fn end_session(&mut self, session: i64) {
@@ -136,9 +145,12 @@ impl Ensemble {
 
     pub(super) fn commit(&mut self, ops: &[Op], session: i64) -> Result<Vec<Stamp>, Failure> {
         (self.zxid, self.transactions) = (self.zxid + 1, self.transactions + 1);
-        let bytes = ops.iter().map(|op| match &op.change {
-            Change::Create { body, .. } | Change::Set { body, .. } => body.encode().len(),
-            _ => 0,
+        let bytes = ops.iter().map(|op| {
+            layout().path(&op.znode).len()
+                + match &op.change {
+                    Change::Create { body, .. } | Change::Set { body, .. } => body.encode().len(),
+                    _ => 0,
+                }
         });
         assert!(
             bytes.sum::<usize>() < 800_000,

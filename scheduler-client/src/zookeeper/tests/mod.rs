@@ -3,6 +3,7 @@
 mod ensemble;
 mod faults;
 mod features;
+mod garbage;
 mod java;
 mod world;
 

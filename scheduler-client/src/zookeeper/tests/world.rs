@@ -201,6 +201,10 @@ impl World {
         answer.try_recv().expect("an order is answered promptly")
     }
 
+    pub(super) fn order_unanswered(&mut self, index: usize, job: &str, wish: Wish) {
+        (self.processes[index].node).order(&job.into(), Order { wish, reply: None });
+    }
+
     pub(super) fn pass(&mut self, seconds: f64) {
         let until = self.now() + Duration::from_secs_f64(seconds);
         while self.now() < until {
