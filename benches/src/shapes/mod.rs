@@ -1,6 +1,7 @@
 //! The pool used in the ways that the main workloads leave out, each beside the nearest Rust equivalent.
 
 mod peers;
+mod trees;
 
 use std::fmt::Write;
 use std::hint::{black_box, spin_loop};
@@ -14,7 +15,7 @@ use executor_runtime::pool::Rejection;
 use tracing::Span;
 
 use self::peers::{Prioritised, Striped};
-use crate::pools::{Crossbeam, Ours, TimedPool, Tokio};
+use crate::pools::{Boxed, Crossbeam, Ours, TimedPool, Tokio};
 use crate::workload::{Workload, batches, nanos_each};
 use crate::{duel, tally};
 
@@ -84,6 +85,9 @@ fn all() -> Vec<Shape> {
         prioritised(),
         keyed("one key", |_| 0),
         keyed("a key for each", |number| number),
+        all_keys_queued(),
+        shape("a tree of tasks", trees::spawned_ours, trees::spawned_rayon),
+        shape("a tree of joins", trees::joined_ours, trees::joined_rayon),
         awaited(),
         shape(
             "beside two CPU hogs",
@@ -100,7 +104,9 @@ fn all() -> Vec<Shape> {
     shapes
 }
 
+/// A fifth as many tasks go first, so that every thread has started.
 fn fire(tasks: u64, submit: impl Fn(u64) + Sync) -> Result<f64> {
+    Workload::Fire.fire(tasks / 5, &submit)?;
     Ok(Workload::Fire.fire(tasks, submit)?[0])
 }
 
@@ -203,6 +209,45 @@ fn keyed(name: &str, key: fn(u64) -> u64) -> Shape {
         })
     };
     shape(name, ours, peer)
+}
+
+/// No task starts until all are queued, so that every key is in use at once.
+fn all_keys_queued() -> Shape {
+    fn fill_and_drain(
+        tasks: u64,
+        hold: impl Fn(usize, Boxed),
+        submit: impl Fn(u64),
+    ) -> Result<f64> {
+        let (holding, held) = crossbeam_channel::bounded::<()>(0);
+        for (worker, held) in vec![held; WORKERS].into_iter().enumerate() {
+            hold(worker, Box::new(move || _ = held.recv()));
+        }
+        let start = Instant::now();
+        (1..=tasks).for_each(submit);
+        drop(holding);
+        tally::wait_for(tally::expected(tasks))?;
+        Ok(nanos_each(start, tasks))
+    }
+    let ours = |tasks| {
+        let pool = Ours::start(WORKERS, tasks as usize)?;
+        fill_and_drain(
+            tasks,
+            |_, hold| pool.execute(hold),
+            |number| {
+                let task = pool.0.task().key(number);
+                task.execute(move || tally::add(number))
+                    .expect("the pool has room");
+            },
+        )
+    };
+    let peer = |tasks| {
+        let pool = Striped::start(WORKERS, WORKERS * tasks as usize)?;
+        let hold = |worker: usize, hold| pool.0[worker].execute(hold);
+        fill_and_drain(tasks, hold, |number| {
+            pool.execute(number, move || tally::add(number))
+        })
+    };
+    shape("a key for each, all queued at once", ours, peer)
 }
 
 fn awaited() -> Shape {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::pools::{Boxed, Crossbeam, TimedPool};
 
 /// One queue and one worker for each share of the keys, so a slow key holds up its neighbours.
-pub(super) struct Striped(Vec<Crossbeam>, RandomState);
+pub(super) struct Striped(pub(super) Vec<Crossbeam>, RandomState);
 
 impl Striped {
     pub(super) fn start(workers: usize, capacity: usize) -> Result<Self> {

@@ -33,7 +33,7 @@ pub(crate) struct Signal {
     total: AtomicU64,
     notes: Mutex<Notes>,
     thread: Thread,
-    pub(super) hook_threads: Arc<HookThreads>,
+    pub(crate) hook_threads: Arc<HookThreads>,
 }
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Signal {
     }
 
     #[inline]
-    pub(super) fn with_current<T>(read: impl FnOnce(&Arc<Self>) -> T) -> Option<T> {
+    pub(crate) fn with_current<T>(read: impl FnOnce(&Arc<Self>) -> T) -> Option<T> {
         CURRENT
             .try_with(|current| current.borrow().as_ref().map(read))
             .ok()?

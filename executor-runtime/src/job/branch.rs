@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use tracing::{Level, Span};
+use tracing::Level;
 
 use super::SubtaskError;
 use super::live::LiveRun;
@@ -35,26 +35,23 @@ struct Ancestor {
 /// What one task needs to spawn into its branch.
 pub(super) struct Spawner {
     pub(super) branch: Arc<Branch>,
-    /// The span under which most of its sub-tasks are expected.
-    span: Span,
     options: Option<SharedOptions>,
     uses: u32,
 }
 
 impl Spawner {
     /// For the handler's own sub-tasks.
-    pub(super) fn root(run: &Arc<LiveRun>, span: Span) -> Self {
+    pub(super) fn root(run: &Arc<LiveRun>) -> Self {
         let branch = Branch {
             run: Arc::clone(run),
             ancestors: Vec::new(),
         };
-        Self::new(branch, span)
+        Self::new(branch)
     }
 
-    fn new(branch: Branch, span: Span) -> Self {
+    fn new(branch: Branch) -> Self {
         Self {
             branch: Arc::new(branch),
-            span,
             options: None,
             uses: 0,
         }
@@ -68,9 +65,9 @@ impl Spawner {
             (self.options, self.uses) = (None, 0);
         }
         self.uses += 1;
-        let Self { branch, span, .. } = self;
+        let branch = &self.branch;
         let options = (self.options)
-            .get_or_insert_with(|| SharedOptions::new(branch.run.label(), branch.clone(), span));
+            .get_or_insert_with(|| SharedOptions::new(branch.run.label(), branch.clone()));
         (Arc::clone(branch), options.clone())
     }
 }
@@ -114,7 +111,7 @@ impl Branch {
             }
         });
         Offspring {
-            spawner: Spawner::new(branch, Span::none()),
+            spawner: Spawner::new(branch),
             parent,
             _relay: relay,
         }

@@ -3,8 +3,6 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use tracing::Span;
-
 use super::branch::{Branch, Offspring, Spawner};
 use super::live::LiveRun;
 use crate::pool::SharedOptions;
@@ -88,5 +86,5 @@ pub(super) fn next_subtask(run: &Arc<LiveRun>) -> ((Arc<Branch>, SharedOptions),
         Some((frame.spawn(), depth))
     };
     let own = STACK.try_with(own).ok().flatten();
-    own.unwrap_or_else(|| (Spawner::root(run, Span::none()).next(), 0))
+    own.unwrap_or_else(|| (Spawner::root(run).next(), 0))
 }

@@ -18,14 +18,14 @@ pub(super) fn run_handler(run: &Arc<LiveRun>) -> Result<(), String> {
     if !run.begin() {
         return Ok(());
     }
-    let span = tracing::info_span!(
+    let _span = tracing::info_span!(
         "job",
         job = &*run.job.name,
         run = run.id,
         shard = run.shard.index
     )
     .entered();
-    let _entered = current::enter(Frame::Handler(Spawner::root(run, span.clone())));
+    let _entered = current::enter(Frame::Handler(Spawner::root(run)));
     let listener = Arc::clone(run);
     let _listening = interrupt::relay(move |reason| listener.interrupted(reason));
 

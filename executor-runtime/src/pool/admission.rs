@@ -2,7 +2,7 @@
 
 use super::effects::Effect;
 use super::entry::{Body, Entry};
-use super::extras::{Extras, Order, is_ranked};
+use super::extras::{Extras, Order};
 use super::guest::Guest;
 use super::raw::Shelf;
 use super::state::{Floor, Inbox, Phase, Shared, State};
@@ -10,6 +10,7 @@ use super::ticket::Ticket;
 use super::waiters::Place;
 use super::{Growth, NEVER, Outcome, Refusal, Rejection, TaskId};
 use crate::interrupt;
+use crate::sync::MutexGuard;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use std::time::Duration;
 pub(super) struct Request {
     pub(super) origin: &'static Location<'static>,
     pub(super) ticket: Option<Arc<Ticket>>,
+    pub(super) order: Order,
     pub(super) when_full: Option<Rejection>,
 }
 
@@ -28,6 +30,24 @@ pub(super) struct Request {
 pub(super) type TakeBody<'a> = &'a mut (dyn FnMut() -> Body + Send);
 
 impl Request {
+    /// `None` if the task needs no more than first in, first out.
+    #[inline]
+    fn ranking(&self) -> Option<Order> {
+        let extras = Extras::of(&self.ticket);
+        (self.order != Order::default() || extras.queue_timeout.is_some() || extras.guaranteed)
+            .then_some(self.order)
+    }
+
+    /// Counts the refusal.
+    fn refuse(&self, inbox: &mut Inbox, reason: Refusal) -> Refusal {
+        inbox.annex.refused += 1;
+        if matches!(reason, Refusal::Full | Refusal::NoThread) {
+            let extras = Extras::of(&self.ticket);
+            (inbox.annex.refusals).note(Outcome::Rejected, None, self.origin, extras, None);
+        }
+        reason
+    }
+
     #[inline]
     fn accept(&mut self, inbox: &mut Inbox, now: u64, body: Body) -> Entry {
         inbox.accepted += 1;
@@ -44,6 +64,8 @@ impl Request {
 enum Decision {
     Queued(TaskId),
     RunHere(TaskId, Guest),
+    /// The new task took the place of this one, whose outcome has been counted.
+    Replaced(TaskId, Entry),
     /// With the room to spin for, if any.
     Wait(Duration, Option<u64>),
     Refused(Refusal),
@@ -66,6 +88,14 @@ impl Floor {
         };
         (self.threads + may_wait) as u64
     }
+
+    /// Whether [`State::try_enqueue`] would find the pool full for any task beyond a `fast_limit`
+    /// that is not 0, until the next `transact`. With more tasks held than the capacity, the limit
+    /// moves as keys are passed on.
+    #[inline]
+    pub(super) fn is_limit_final(&self) -> bool {
+        self.threads >= self.thread_limit() && self.ranked.held() <= self.settings.queue_capacity
+    }
 }
 
 impl State<'_> {
@@ -81,10 +111,7 @@ impl State<'_> {
             _ => return Err(Refusal::ShutDown),
         }
         let extras = Extras::of(&request.ticket);
-        let is_held = self
-            .floor
-            .ranked
-            .is_key_in_use(Order::of(&request.ticket).key);
+        let is_held = self.floor.ranked.is_key_in_use(request.order.key);
         let has_worker = !is_held && self.load() < self.floor.threads;
         let has_room = has_worker || self.depth() < self.floor.settings.queue_capacity;
         let wants_thread = !is_held
@@ -114,28 +141,20 @@ impl State<'_> {
             self.floor.watch_within(now, queue_limit);
             self.floor.queue_watched |= queue_limit <= self.floor.queue_timeout;
         }
+        let ranking = request.ranking();
         let entry = request.accept(self.inbox, now, body());
         let id = entry.id;
-        self.enqueue(entry);
+        self.enqueue(entry, ranking);
         id
-    }
-
-    fn refuse(&mut self, request: &Request, reason: Refusal) -> Refusal {
-        if matches!(reason, Refusal::Full | Refusal::NoThread) {
-            let extras = Extras::of(&request.ticket);
-            (self.floor.troubles).note(Outcome::Rejected, None, request.origin, extras, None);
-        }
-        self.floor.seats.common.count(Outcome::Rejected);
-        reason
     }
 
     fn decide(&mut self, request: &mut Request, body: TakeBody<'_>) -> Decision {
         match self.try_enqueue(request, body) {
             Ok(id) => return Decision::Queued(id),
             Err(Refusal::Full) => {}
-            Err(reason) => return Decision::Refused(self.refuse(request, reason)),
+            Err(reason) => return Decision::Refused(request.refuse(self.inbox, reason)),
         }
-        let Order { key, priority } = Order::of(&request.ticket);
+        let Order { key, priority } = request.order;
         let may_run_here = !self.floor.ranked.is_key_in_use(key);
         let policy = match request.when_full.unwrap_or(self.floor.settings.rejection) {
             // If every worker waited for room in its own pool, none would ever make any.
@@ -146,67 +165,60 @@ impl State<'_> {
         };
         match policy {
             Rejection::Wait(limit) => {
-                return Decision::Wait(limit, self.floor.room_to_spin_for());
+                return Decision::Wait(limit, self.inbox.room_to_spin_for());
             }
             Rejection::CallerRuns if may_run_here => {
                 self.floor.caller_runs += 1;
-                self.floor.ranked.take_key(key);
-                let entry = request.accept(self.inbox, self.shared.clock.now(), body());
-                return Decision::RunHere(entry.id, self.seat_guest(entry));
+                if let Some(key) = key {
+                    self.floor.ranked.take_key(key);
+                }
+                let now = self.shared.clock.now();
+                let entry = request.accept(self.inbox, now, body());
+                return Decision::RunHere(entry.id, self.seat_guest(entry, key, now));
             }
             Rejection::EvictOldest if self.floor.settings.queue_capacity > 0 => {
-                if let Some(victim) = self.victim(priority) {
+                let victim = self.victim(priority);
+                if let Some(victim) = victim.and_then(|id| self.remove_queued(id, Outcome::Evicted))
+                {
                     // One out and one in, even if a lowered capacity leaves the queue too long.
-                    self.end_queued(victim, Outcome::Evicted);
                     let id = self.push(request, body);
                     self.grow_for_backlog();
-                    return Decision::Queued(id);
+                    return Decision::Replaced(id, victim);
                 }
             }
             _ => {}
         }
-        Decision::Refused(self.refuse(request, Refusal::Full))
+        Decision::Refused(request.refuse(self.inbox, Refusal::Full))
     }
 }
 
 impl Shared {
-    /// Accepts a task under the inbox lock alone, or gives `task` back for [`Self::admit`].
+    /// Accepts a task under the inbox lock alone, or gives `task` back, with that lock, for [`Self::admit`].
     #[inline(always)]
     pub(super) fn admit_quickly<F>(
         &self,
         request: &mut Request,
         task: F,
         erase: impl FnOnce(F, Option<&mut Shelf>) -> Body,
-    ) -> Result<TaskId, F> {
-        let extras = Extras::of(&request.ticket);
-        if extras.queue_timeout.is_some() {
-            return Err(task);
-        }
-        let (is_ranked, has_key) = (
-            is_ranked(&request.ticket),
-            Order::of(&request.ticket).key.is_some(),
-        );
-        let now = self.clock.now();
+    ) -> Result<TaskId, (F, MutexGuard<'_, Inbox>)> {
+        let ranking = request.ranking();
         let mut inbox = self.inbox.lock();
         // A task that turns out to be held takes a place in the queue even beside idle workers.
-        let limit = match has_key {
-            true => inbox.fast_limit.min(inbox.annex.capacity),
-            false => inbox.fast_limit,
+        let limit = match request.order.key {
+            Some(_) => inbox.fast_limit.min(inbox.annex.capacity),
+            None => inbox.fast_limit,
         };
-        if inbox.accepted - inbox.released_seen >= limit {
-            inbox.released_seen = self.released.load(Acquire);
-            if inbox.accepted - inbox.released_seen >= limit {
-                return Err(task);
-            }
+        // Only a `transact` can tell the watchdog of a task's own queue time-out.
+        if self.has_reached(&mut inbox, limit)
+            || Extras::of(&request.ticket).queue_timeout.is_some()
+        {
+            return Err((task, inbox));
         }
-        let body = erase(task, (!is_ranked).then_some(&mut inbox.annex.shelf));
+        let now = self.clock.now();
+        let body = erase(task, ranking.is_none().then_some(&mut inbox.annex.shelf));
         let entry = request.accept(&mut inbox, now, body);
         let id = entry.id;
-        if is_ranked {
-            self.arrive_ranked(&mut inbox, entry);
-        } else {
-            inbox.arrivals.push(entry);
-        }
+        self.arrive(&mut inbox, entry, ranking);
         let sleeper = self.summon_worker(&mut inbox);
         drop(inbox);
         if let Some(thread) = sleeper {
@@ -215,32 +227,77 @@ impl Shared {
         Ok(id)
     }
 
+    /// Whether at least `limit` tasks are unreleased.
+    #[inline(always)]
+    fn has_reached(&self, inbox: &mut Inbox, limit: u64) -> bool {
+        inbox.accepted - inbox.released_seen >= limit && {
+            inbox.released_seen = self.released.load(Acquire);
+            inbox.accepted - inbox.released_seen >= limit
+        }
+    }
+
+    /// What [`State::decide`] would, if the inbox lock alone shows that the pool is full and the
+    /// task is to be refused or to wait. An overload then takes nothing from the workers.
+    #[inline]
+    fn decide_quickly(&self, inbox: &mut Inbox, request: &Request) -> Option<Decision> {
+        let is_full = inbox.limit_is_final && self.has_reached(inbox, inbox.fast_limit);
+        if !is_full || Extras::of(&request.ticket).guaranteed {
+            return None;
+        }
+        match request.when_full.unwrap_or(inbox.annex.rejection) {
+            Rejection::Refuse => Some(Decision::Refused(request.refuse(inbox, Refusal::Full))),
+            Rejection::Wait(limit) if self.current().is_none() => {
+                Some(Decision::Wait(limit, inbox.room_to_spin_for()))
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn admit(
         self: &Arc<Self>,
-        mut request: Request,
+        mut inbox: MutexGuard<'_, Inbox>,
+        request: &mut Request,
         body: TakeBody<'_>,
     ) -> Result<TaskId, Refusal> {
-        let limit = match self.transact(|state| state.decide(&mut request, body)) {
-            Decision::Queued(id) => return Ok(id),
-            Decision::Refused(reason) => return Err(reason),
+        let decision = self.decide_quickly(&mut inbox, request);
+        drop(inbox);
+        match decision.unwrap_or_else(|| self.transact(|state| state.decide(request, body))) {
+            Decision::Queued(id) => Ok(id),
+            Decision::Refused(reason) => Err(reason),
             Decision::RunHere(id, guest) => {
                 self.run_guest(guest);
+                Ok(id)
+            }
+            Decision::Replaced(id, victim) => {
+                self.drop_unstarted(victim, Outcome::Evicted);
+                Ok(id)
+            }
+            Decision::Wait(limit, room) => self.admit_within(limit, room, request, body),
+        }
+    }
+
+    /// Blocks for up to `limit`, after a spin for `room`.
+    #[inline(never)]
+    fn admit_within(
+        self: &Arc<Self>,
+        limit: Duration,
+        room: Option<u64>,
+        request: &mut Request,
+        body: TakeBody<'_>,
+    ) -> Result<TaskId, Refusal> {
+        if let Some(room) = room {
+            self.spin_for_room(room);
+            if let Ok(id) = self.admit_quickly(request, (), |(), _| body()) {
                 return Ok(id);
             }
-            Decision::Wait(limit, room) => {
-                if let Some(room) = room {
-                    self.spin_for_room(room);
-                }
-                limit
-            }
-        };
-        match interrupt::block_on_for(limit, self.admit_when_room(&mut request, body)) {
+        }
+        match interrupt::block_on_for(limit, self.admit_when_room(request, body)) {
             Ok(Some(admitted)) => admitted,
             Ok(None) => {
                 request.when_full = Some(Rejection::Refuse);
-                self.admit(request, body)
+                self.admit(self.inbox.lock(), request, body)
             }
-            Err(_) => Err(self.transact(|state| state.refuse(&request, Refusal::Interrupted))),
+            Err(_) => Err(request.refuse(&mut self.inbox.lock(), Refusal::Interrupted)),
         }
     }
 
@@ -282,7 +339,7 @@ impl Future for WaitForRoom<'_> {
             let poll = match state.try_enqueue(request, *body) {
                 Ok(id) => Poll::Ready(Ok(id)),
                 Err(Refusal::Full) => Poll::Pending,
-                Err(reason) => Poll::Ready(Err(state.refuse(request, reason))),
+                Err(reason) => Poll::Ready(Err(request.refuse(state.inbox, reason))),
             };
             match waker.take_if(|_| poll.is_pending()) {
                 Some(waker) => state.floor.submitters.join(place, waker),

@@ -15,7 +15,6 @@ pub(super) enum Effect {
     Unpark(Thread),
     Wake(Waker),
     Interrupt(Wakeup),
-    /// Drop a task that never ran and resolve its handle.
     Discard(Entry, Outcome),
     Abandon(Box<TaskInfo>, Outcome, Option<Arc<Ticket>>),
     ReportSpawnFailure(io::Error),
@@ -28,15 +27,7 @@ impl Shared {
             Effect::Unpark(thread) => thread.unpark(),
             Effect::Wake(waker) => self.contain("a waker", || waker.wake()),
             Effect::Interrupt(wakeup) => self.contain("an interrupt hook", || wakeup.deliver()),
-            Effect::Discard(
-                Entry {
-                    id, ticket, body, ..
-                },
-                outcome,
-            ) => {
-                self.contain("a dropped task's destructor", || drop(body));
-                self.resolve_unstarted(id, ticket, outcome);
-            }
+            Effect::Discard(entry, outcome) => self.drop_unstarted(entry, outcome),
             Effect::Abandon(task, outcome, ticket) => {
                 if let Some(ticket) = ticket {
                     self.resolve(
@@ -54,6 +45,12 @@ impl Shared {
             }),
             Effect::Terminate => self.finish_terminating(),
         }
+    }
+
+    /// Drops a task that never ran and resolves its handle.
+    pub(super) fn drop_unstarted(&self, entry: Entry, outcome: Outcome) {
+        self.contain("a dropped task's destructor", || drop(entry.body));
+        self.resolve_unstarted(entry.id, entry.ticket, outcome);
     }
 
     pub(super) fn resolve_unstarted(

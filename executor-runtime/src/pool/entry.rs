@@ -1,10 +1,9 @@
 //! A task as the queue holds it. A small closure with no handle or option needs no allocation.
 
-use super::extras::{Extras, Order};
+use super::extras::Extras;
 use super::raw::InlineFn;
 use super::ticket::Ticket;
 use super::{Outcome, TaskError};
-
 use smallbox::{SmallBox, smallbox};
 use std::any::Any;
 use std::fmt;
@@ -93,11 +92,6 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    #[inline]
-    pub(super) fn order(&self) -> Order {
-        Order::of(&self.ticket)
-    }
-
     #[inline]
     pub(super) fn extras(&self) -> &Extras {
         Extras::of(&self.ticket)

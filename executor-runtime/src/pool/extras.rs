@@ -36,13 +36,11 @@ pub(crate) trait Observer: Send + Sync {
 pub(crate) struct SharedOptions(pub(super) Arc<Extras>);
 
 impl SharedOptions {
-    /// A task that is submitted under another span than `span` gets a copy of its own.
-    pub(crate) fn new(run: RunLabel, observer: Arc<dyn Observer>, span: &tracing::Span) -> Self {
+    pub(crate) fn new(run: RunLabel, observer: Arc<dyn Observer>) -> Self {
         Self(Arc::new(Extras {
             run: Some(run),
             observer: Some(observer),
             is_subtask: true,
-            span: (!span.is_none()).then(|| span.clone()),
             ..Extras::NONE
         }))
     }
@@ -51,32 +49,11 @@ impl SharedOptions {
 /// The hash of what a task is ordered by.
 pub(super) type Key = NonZeroU64;
 
-/// The options that say when a task's turn comes. They are kept in the ticket, and cost no allocation.
+/// The options that say when a task's turn comes. They lie beside it in the queue, and need no ticket.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Order {
     pub(super) priority: i32,
     pub(super) key: Option<Key>,
-}
-
-impl Order {
-    #[inline]
-    pub(super) fn of(ticket: &Option<Arc<Ticket>>) -> Self {
-        ticket
-            .as_ref()
-            .map_or_else(Self::default, |ticket| ticket.order())
-    }
-
-    #[inline]
-    pub(super) fn is_plain(self) -> bool {
-        self == Self::default()
-    }
-}
-
-/// Whether the task needs more than first in, first out.
-#[inline]
-pub(super) fn is_ranked(ticket: &Option<Arc<Ticket>>) -> bool {
-    let extras = Extras::of(ticket);
-    !Order::of(ticket).is_plain() || extras.queue_timeout.is_some() || extras.guaranteed
 }
 
 /// The rarer options, apart from the ticket to keep that small.
@@ -84,7 +61,6 @@ pub(super) fn is_ranked(ticket: &Option<Arc<Ticket>>) -> bool {
 pub(super) struct Extras {
     pub(super) name: Option<Cow<'static, str>>,
     pub(super) run: Option<RunLabel>,
-    pub(super) span: Option<tracing::Span>,
     pub(super) observer: Option<Arc<dyn Observer>>,
     /// In nanoseconds.
     pub(super) queue_timeout: Option<u64>,
@@ -96,7 +72,6 @@ impl Extras {
     pub(super) const NONE: Self = Self {
         name: None,
         run: None,
-        span: None,
         observer: None,
         queue_timeout: None,
         guaranteed: false,
@@ -147,7 +122,7 @@ mod tests {
             guaranteed: true,
             ..Extras::NONE
         };
-        let shared = SharedOptions::new(run, Arc::new(Unheard), &tracing::Span::none());
+        let shared = SharedOptions::new(run, Arc::new(Unheard));
         let nested = Extras {
             guaranteed: true,
             ..Extras::clone(&shared.0)

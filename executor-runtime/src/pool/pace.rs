@@ -7,7 +7,7 @@
 
 use super::effects::Effect;
 use super::raw::prefetch_for_write;
-use super::state::{Floor, Shared, State};
+use super::state::{Floor, Inbox, Shared, State};
 use super::ticket::Ticket;
 use super::{SPIN, nanos};
 use crate::sync::AtomicU64;
@@ -24,8 +24,10 @@ const STALLED: u64 = 20_000;
 const REFILL_GAP_PER_TASK: u64 = 250;
 const MAX_REFILL_GAP: u64 = 4_000;
 
-/// A submitter that finds no room spins in this many steps, or until half of the queue is free.
-const ROOM_LOOKS: u32 = 8;
+/// About what it takes a submitter to fill a place in the queue, or a worker to free it.
+const PER_PLACE: u64 = 20;
+/// The longest that a submitter spins between two looks for room.
+const MAX_LOOK_GAP: u64 = 625;
 
 /// The longest that a task waits for a second worker when the leader stops.
 pub(super) const LOOKOUT_NAP: Duration = Duration::from_micros(100);
@@ -62,8 +64,8 @@ impl Pace {
     }
 
     #[inline]
-    pub(super) fn note_refill(&mut self, tasks: usize, now: u64) {
-        self.next_refill = now + ((tasks as u64 - 1) * REFILL_GAP_PER_TASK).min(MAX_REFILL_GAP);
+    pub(super) fn has_tiny_tasks(&self) -> bool {
+        self.credit > 0
     }
 
     /// Each refill takes the inbox's cache line from the submitter, so they are spaced out.
@@ -126,8 +128,9 @@ impl Shared {
     /// takes a cache line from the worker.
     pub(super) fn spin_for_room(&self, room: u64) {
         let wanted = self.released.load(Relaxed) + room;
-        for _ in 0..ROOM_LOOKS {
-            self.clock.spin_until(SPIN / ROOM_LOOKS, || false);
+        let gap = (room * PER_PLACE).min(MAX_LOOK_GAP);
+        for _ in 0..nanos(SPIN) / gap {
+            self.clock.spin_until(Duration::from_nanos(gap), || false);
             if self.released.load(Relaxed) >= wanted {
                 break;
             }
@@ -143,10 +146,21 @@ impl Shared {
     }
 }
 
-impl Floor {
-    /// Beside longer tasks, a submitter's spin would only take a core from the workers.
+impl Inbox {
+    /// Half of the queue. Beside longer tasks, a submitter's spin would only take a core from the workers.
+    #[inline]
     pub(super) fn room_to_spin_for(&self) -> Option<u64> {
-        (self.pace.credit > 0).then(|| self.settings.queue_capacity as u64 / 2 + 1)
+        self.has_tiny_tasks.then(|| self.annex.capacity / 2 + 1)
+    }
+}
+
+impl Floor {
+    /// A short queue is soon full, and a longer gap would only keep its submitters waiting.
+    #[inline]
+    pub(super) fn note_refill(&mut self, tasks: usize, now: u64) {
+        let half_full = self.settings.queue_capacity as u64 / 2 * PER_PLACE;
+        let gap = (tasks as u64 - 1) * REFILL_GAP_PER_TASK;
+        self.pace.next_refill = now + gap.min(half_full).min(MAX_REFILL_GAP);
     }
 
     /// Whether a worker that makes room should wake a submitter now. In a stream the room is left

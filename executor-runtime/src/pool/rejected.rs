@@ -1,7 +1,7 @@
 //! The error of a submission that was not accepted.
 
+use smol_str::SmolStr;
 use std::fmt;
-use std::sync::Arc;
 
 /// Why a pool did not accept a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,14 +30,14 @@ impl fmt::Display for Refusal {
 
 /// A task that was not accepted: the reason, and the closure, which has not run.
 pub struct Rejected<F> {
-    pool: Arc<str>,
+    pool: SmolStr,
     reason: Refusal,
     /// The lock only makes the error `Sync`, whatever the closure holds.
     task: parking_lot::Mutex<F>,
 }
 
 impl<F> Rejected<F> {
-    pub(super) fn new(pool: Arc<str>, reason: Refusal, task: F) -> Self {
+    pub(super) fn new(pool: SmolStr, reason: Refusal, task: F) -> Self {
         Self {
             pool,
             reason,

@@ -1,7 +1,7 @@
 //! One task's run on the current thread: start, body, finish, delivery. Workers and guests share it.
 
 use super::entry::{Body, Entry, Output};
-use super::extras::{Extras, Key, Order};
+use super::extras::{Extras, Key};
 use super::hooks::{AfterTask, TaskMeta};
 use super::outcome::Stage;
 use super::seats::{Interruption, Running};
@@ -52,6 +52,7 @@ pub(super) struct Started {
 #[must_use]
 pub(super) struct Finished {
     id: TaskId,
+    key: Option<Key>,
     ticket: Option<Arc<Ticket>>,
     interrupted: Option<Interruption>,
     abandoned: bool,
@@ -60,7 +61,7 @@ pub(super) struct Finished {
 impl Finished {
     #[inline]
     pub(super) fn key(&self) -> Option<Key> {
-        Order::of(&self.ticket).key
+        self.key
     }
 
     #[inline]
@@ -81,7 +82,7 @@ impl Finished {
             && self
                 .ticket
                 .as_ref()
-                .is_none_or(|ticket| !ticket.has_extras() && ticket.order().key.is_none())
+                .is_none_or(|ticket| !ticket.has_options())
     }
 
     #[inline]
@@ -92,7 +93,13 @@ impl Finished {
 
 impl Floor {
     #[inline(always)]
-    pub(super) fn start(&mut self, seat: usize, entry: Entry, now: u64) -> Started {
+    pub(super) fn start(
+        &mut self,
+        seat: usize,
+        entry: Entry,
+        key: Option<Key>,
+        now: u64,
+    ) -> Started {
         let Entry {
             id,
             queued_at,
@@ -114,6 +121,7 @@ impl Floor {
             id,
             origin,
             started,
+            key,
             ticket,
         }));
         tally.queue_wait.record_nanos(started - queued_at);
@@ -137,6 +145,7 @@ impl Floor {
             id,
             origin,
             started,
+            key,
             ticket,
         } = seat
             .running
@@ -151,11 +160,12 @@ impl Floor {
             self.pace.note_finish(ran_for, now);
             if outcome != Outcome::Succeeded {
                 let message = output.error.as_ref().and_then(TaskError::message);
-                (self.troubles).note(outcome, Some(id), origin, Extras::of(&ticket), message);
+                (self.troubles).note(outcome, id, origin, Extras::of(&ticket), message);
             }
         }
         Finished {
             id,
+            key,
             ticket,
             interrupted,
             abandoned,
@@ -316,6 +326,7 @@ impl Shared {
             ticket,
             interrupted,
             abandoned,
+            ..
         } = finished;
         if let Some(Interruption { reason, hooked, .. }) = interrupted {
             let stage = if hooked {

@@ -3,7 +3,7 @@
 //! Each worker has a seat for life. A task that runs on its submitter's or joiner's thread is a
 //! guest, and has a seat only while it runs.
 
-use super::extras::Extras;
+use super::extras::{Extras, Key};
 use super::stats::Tally;
 use super::ticket::Ticket;
 use super::{TaskId, TaskInfo};
@@ -39,7 +39,7 @@ pub(super) struct Running {
     pub(super) id: TaskId,
     pub(super) origin: &'static Location<'static>,
     pub(super) started: u64,
-
+    pub(super) key: Option<Key>,
     pub(super) ticket: Option<Arc<Ticket>>,
 }
 
@@ -88,6 +88,7 @@ impl Seats {
         index
     }
 
+    #[inline]
     pub(super) fn add_guest(&mut self, signal: Arc<Signal>, host: Option<usize>) -> usize {
         let seat = Seat {
             running: None,
@@ -103,10 +104,14 @@ impl Seats {
             .insert(CachePadded::new(Row { seat, tally: None }))
     }
 
-    pub(super) fn remove(&mut self, index: usize) {
-        if let Some(tally) = &self.table.remove(index).tally {
-            self.common.merge(tally);
+    /// Gives back the seat's signal.
+    #[inline]
+    pub(super) fn remove(&mut self, index: usize) -> Arc<Signal> {
+        let Row { seat, tally } = CachePadded::into_inner(self.table.remove(index));
+        if let Some(tally) = tally {
+            self.common.merge(&tally);
         }
+        seat.signal
     }
 
     #[inline(always)]
@@ -137,10 +142,6 @@ impl Seats {
             .iter()
             .filter(|(_, seat)| !seat.abandoned && matches(seat));
         seats.map(|(index, _)| index).collect()
-    }
-
-    pub(super) fn busy_workers(&self) -> usize {
-        self.occupied(|seat, _| seat.is_worker).len()
     }
 
     pub(super) fn total(&self) -> Tally {

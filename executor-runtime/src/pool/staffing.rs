@@ -120,7 +120,7 @@ impl State<'_> {
             .saturating_sub(old.max_threads)
             .max(more_core);
         self.floor.spawn_paused_until = 0;
-        self.inbox.annex.capacity = settings.queue_capacity as u64;
+        self.inbox.annex.copy_settings(&settings);
         self.floor.set_settings(settings);
         self.wake_everyone();
     }

@@ -1,24 +1,26 @@
 //! The pool's shared state and its two locks. `README.md` beside this file has the protocol.
 
 use super::effects::Effect;
-use super::entry::Entry;
+use super::extras::Order;
 use super::hooks::Hooks;
 use super::pace::{Doorbell, Pace};
 use super::queue::{Fifo, Ranked};
 use super::raw::Shelf;
 use super::seats::Seats;
 use super::ticket::Returns;
-use super::vitals::{Troubles, Tunings};
+use super::vitals::{Trouble, Troubles, Tunings};
 use super::waiters::Waiters;
-use super::{NEVER, Settings, TaskId, nanos};
+use super::{NEVER, Rejection, Settings, TaskId, nanos};
 use crate::interrupt::HookThreads;
 use crate::sync::{AtomicBool, AtomicU64, Clock, Mutex, MutexGuard, Thread};
 use crossbeam_utils::CachePadded;
+use smol_str::SmolStr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 pub(super) struct Shared {
-    pub(super) name: Arc<str>,
+    /// Every refusal carries a copy, which for a short name needs no shared count.
+    pub(super) name: SmolStr,
     pub(super) hooks: Hooks,
     pub(super) clock: &'static Clock,
     pub(super) inbox: CachePadded<Mutex<Inbox>>,
@@ -45,6 +47,10 @@ pub(super) struct Inbox {
     pub(super) released_seen: u64,
     /// With fewer unreleased tasks than this, a plain one is accepted without the floor lock.
     pub(super) fast_limit: u64,
+    /// Whether the pool is full once `fast_limit` is reached, as no thread can be added.
+    pub(super) limit_is_final: bool,
+    /// A copy of [`Pace::has_tiny_tasks`].
+    pub(super) has_tiny_tasks: bool,
     /// Workers that are awake and will look at the queue again before they sleep.
     pub(super) searching: usize,
     /// A copy of whether `Pace::lookout` is set.
@@ -61,9 +67,13 @@ pub(super) struct Inbox {
 pub(super) struct Annex {
     pub(super) shelf: Shelf,
     /// Ranked tasks that the next `transact` will move to `Floor::ranked`.
-    pub(super) unsorted: Vec<Entry>,
-    /// A copy of the queue's capacity.
+    pub(super) unsorted: Fifo<Order>,
+    /// Copies of two settings.
     pub(super) capacity: u64,
+    pub(super) rejection: Rejection,
+    /// How many submissions were refused, and what alert rules are told of them.
+    pub(super) refused: u64,
+    pub(super) refusals: Trouble,
 }
 
 /// What a worker needs to finish one task and start the next, and everything that changes rarely.
@@ -71,6 +81,8 @@ pub(super) struct Floor {
     pub(super) batch: Fifo,
     pub(super) pace: Pace,
     pub(super) ranked: Ranked,
+    /// Empty, except while it stands in for `Annex::unsorted` during a sort.
+    pub(super) sorting: Fifo<Order>,
     /// No plain task in the inbox is older than this.
     pub(super) horizon: TaskId,
     pub(super) seats: Seats,
@@ -134,6 +146,7 @@ impl Shared {
             batch: Fifo::default(),
             pace: Pace::default(),
             ranked: Ranked::new(NEVER),
+            sorting: Fifo::default(),
             horizon: TaskId(0),
             seats: Seats::default(),
             submitters: Waiters::default(),
@@ -159,7 +172,7 @@ impl Shared {
             awaiting_termination: Waiters::default(),
         };
         let mut inbox = Inbox::default();
-        inbox.annex.capacity = settings.queue_capacity as u64;
+        inbox.annex.copy_settings(&settings);
         floor.set_settings(settings);
         Self {
             name: name.into(),
@@ -238,6 +251,12 @@ impl Shared {
     }
 }
 
+impl Annex {
+    pub(super) fn copy_settings(&mut self, settings: &Settings) {
+        (self.capacity, self.rejection) = (settings.queue_capacity as u64, settings.rejection);
+    }
+}
+
 impl Floor {
     pub(super) fn set_settings(&mut self, settings: Settings) {
         self.run_timeout = settings.run_timeout.map_or(NEVER, nanos);
@@ -276,6 +295,8 @@ impl State<'_> {
                 .extend(self.shared.summon_worker(self.inbox).map(Effect::Unpark));
         }
         self.inbox.fast_limit = self.floor.fast_limit();
+        self.inbox.limit_is_final = self.inbox.fast_limit > 0 && self.floor.is_limit_final();
+        self.inbox.has_tiny_tasks = self.floor.pace.has_tiny_tasks();
         if self.floor.phase != Phase::Running {
             self.terminate_if_done();
         }

@@ -126,7 +126,8 @@ impl fmt::Display for TaskInfo {
 impl Shared {
     pub(super) fn stats(self: &Arc<Self>) -> Stats {
         self.transact(|state| {
-            let tally = state.floor.seats.total();
+            let mut tally = state.floor.seats.total();
+            tally.outcomes[Outcome::Rejected as usize] = state.inbox.annex.refused;
             let (threads, queue_depth) = (state.floor.threads, state.depth());
             let active = state.load().min(threads);
             let oldest = state.oldest().filter(|_| queue_depth > 0);
@@ -141,7 +142,7 @@ impl Shared {
                     Duration::from_nanos(self.clock.now().saturating_sub(entry.queued_at))
                 }),
                 waiting_submitters: state.floor.submitters.len(),
-                submitted: state.inbox.accepted + tally.outcomes[Outcome::Rejected as usize],
+                submitted: state.inbox.accepted + state.inbox.annex.refused,
                 caller_runs: state.floor.caller_runs,
                 spawn_failures: state.floor.spawn_failures,
                 hook_panics: self.hook_panics.load(Relaxed) + self.hook_threads.panics(),

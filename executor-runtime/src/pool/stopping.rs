@@ -14,7 +14,7 @@ impl State<'_> {
     pub(super) fn remove_queued(&mut self, id: TaskId, outcome: Outcome) -> Option<Entry> {
         let entry = self.discard(id)?;
         self.floor.seats.common.count(outcome);
-        (self.floor.troubles).note(outcome, Some(id), entry.origin, entry.extras(), None);
+        (self.floor.troubles).note(outcome, id, entry.origin, entry.extras(), None);
         self.release();
         Some(entry)
     }
@@ -34,7 +34,6 @@ impl State<'_> {
             return false;
         }
         seat.signal.set_grace(grace);
-
         let wakeup = seat.signal.raise(reason);
         seat.interrupted = Some(Interruption {
             reason,
@@ -73,13 +72,7 @@ impl State<'_> {
         let (ticket, is_worker) = (running.ticket.clone(), seat.is_worker);
         let outcome = task.interrupted.map_or(Outcome::TimedOut, Outcome::from);
         self.floor.seats.common.count(outcome);
-        (self.floor.troubles).note(
-            outcome,
-            Some(task.id),
-            task.origin,
-            Extras::of(&ticket),
-            None,
-        );
+        (self.floor.troubles).note(outcome, task.id, task.origin, Extras::of(&ticket), None);
         self.floor
             .seats
             .common

@@ -14,6 +14,7 @@ use std::num::NonZeroU64;
 use std::panic::Location;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
+use tracing::Span;
 use tracing::level_filters::LevelFilter;
 
 impl Pool {
@@ -104,7 +105,7 @@ pub struct TaskBuilder<'a> {
 
 impl<'a> TaskBuilder<'a> {
     fn extras(&mut self) -> &mut Extras {
-        own_copy(&mut self.extras)
+        Arc::make_mut(self.extras.get_or_insert_with(|| Arc::new(Extras::NONE)))
     }
 
     /// Names the task in logs and in the list of running tasks.
@@ -245,15 +246,8 @@ impl<'a> TaskBuilder<'a> {
     }
 
     #[inline(always)]
-    fn capture_span(&mut self) {
-        if LevelFilter::current() != LevelFilter::OFF {
-            self.extras = with_current_span(self.extras.take());
-        }
-    }
-
-    #[inline(always)]
-    fn ticket<T>(&mut self) -> Arc<Ticket> {
-        Ticket::issue::<T>(self.pool, self.timeout, self.order, self.extras.take())
+    fn ticket<T>(&mut self, span: Option<Span>) -> Arc<Ticket> {
+        Ticket::issue::<T>(self.pool, self.timeout, self.extras.take(), span)
     }
 
     #[inline]
@@ -261,15 +255,16 @@ impl<'a> TaskBuilder<'a> {
         Request {
             origin: self.origin,
             ticket,
+            order: self.order,
             when_full: self.when_full,
         }
     }
 
     #[inline(always)]
     fn without_handle<F: Send>(mut self, task: F, erase: impl Erase<F>) -> Result<(), Rejected<F>> {
-        self.capture_span();
-        let has_options = self.timeout.is_some() || !self.order.is_plain() || self.extras.is_some();
-        let ticket = has_options.then(|| self.ticket::<()>());
+        let span = current_span();
+        let has_options = self.timeout.is_some() || self.extras.is_some() || span.is_some();
+        let ticket = has_options.then(|| self.ticket::<()>(span));
         self.admit(ticket, task, erase).map(drop)
     }
 
@@ -279,8 +274,7 @@ impl<'a> TaskBuilder<'a> {
         task: F,
         erase: impl Erase<F>,
     ) -> Result<Task<T>, Rejected<F>> {
-        self.capture_span();
-        let ticket = self.ticket::<T>();
+        let ticket = self.ticket::<T>(current_span());
         let id = self.admit(Some(ticket.clone()), task, erase)?;
         Ok(Task::new(id, ticket))
     }
@@ -290,10 +284,10 @@ impl<'a> TaskBuilder<'a> {
         task: F,
         erase: impl Erase<F>,
     ) -> Result<Task<T>, Rejected<F>> {
-        self.capture_span();
-        let ticket = self.ticket::<T>();
+        let ticket = self.ticket::<T>(current_span());
         let mut request = self.request(Some(ticket.clone()));
-        let id = match self.pool.admit_quickly(&mut request, task, erase) {
+        let quick = self.pool.admit_quickly(&mut request, task, erase);
+        let id = match quick.map_err(|(task, _inbox)| task) {
             Ok(id) => id,
             Err(task) => {
                 let mut task = Some(task);
@@ -317,11 +311,11 @@ impl<'a> TaskBuilder<'a> {
         let mut request = self.request(ticket);
         self.pool
             .admit_quickly(&mut request, task, erase)
-            .or_else(|task| {
+            .or_else(|(task, inbox)| {
                 let mut task = Some(task);
                 let admitted = self
                     .pool
-                    .admit(request, &mut || erase(take(&mut task), None));
+                    .admit(inbox, &mut request, &mut || erase(take(&mut task), None));
                 admitted.map_err(|reason| self.rejected(reason, take(&mut task)))
             })
     }
@@ -339,16 +333,10 @@ impl fmt::Debug for TaskBuilder<'_> {
     }
 }
 
-fn own_copy(extras: &mut Option<Arc<Extras>>) -> &mut Extras {
-    Arc::make_mut(extras.get_or_insert_with(|| Arc::new(Extras::NONE)))
-}
-
-fn with_current_span(mut extras: Option<Arc<Extras>>) -> Option<Arc<Extras>> {
-    let span = Some(tracing::Span::current()).filter(|span| !span.is_none());
-    if span.as_ref() != extras.as_ref().and_then(|extras| extras.span.as_ref()) {
-        own_copy(&mut extras).span = span;
-    }
-    extras
+#[inline(always)]
+fn current_span() -> Option<Span> {
+    let span = (LevelFilter::current() != LevelFilter::OFF).then(Span::current);
+    span.filter(|span| !span.is_none())
 }
 
 /// Turns the user's closure into a [`Body`].

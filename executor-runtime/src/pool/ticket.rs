@@ -6,7 +6,7 @@
 
 use super::TaskId;
 use super::entry::Output;
-use super::extras::{Extras, Key, Observer, Order};
+use super::extras::{Extras, Observer};
 use super::raw::prefetch_for_write;
 use super::state::Shared;
 use crate::sync::{self, AtomicBool, AtomicU64, Mutex};
@@ -16,6 +16,7 @@ use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
+use tracing::Span;
 
 /// At most 320 KiB a thread, and only as many as it has had handles at once.
 const MAX_SPARES: usize = 2048;
@@ -55,9 +56,9 @@ pub(super) struct Ticket {
     parent: AtomicU64,
     /// The address of a ticket that is likely to be joined soon after this one. Never followed.
     upcoming: AtomicU64,
-    priority: i32,
-    key: Option<Key>,
     extras: Option<Arc<Extras>>,
+    /// The submitter's span. The box stays for the ticket's next task, holding `Span::none`.
+    span: Option<Box<Span>>,
     /// Weak, so that a spare ticket keeps no pool's hooks or queue alive.
     pub(super) pool: Weak<Shared>,
 }
@@ -83,16 +84,16 @@ impl Ticket {
     pub(super) fn issue<T>(
         pool: &Arc<Shared>,
         timeout: Option<NonZeroU64>,
-        order: Order,
         extras: Option<Arc<Extras>>,
+        span: Option<Span>,
     ) -> Arc<Self> {
         pool.prefetch_inbox();
         let mut ticket = match Self::take_spare(&pool.returns) {
             Some(spare) if spare.pool.as_ptr() == Arc::as_ptr(pool) => spare,
             _ => Self::allocate(pool),
         };
-        if extras.is_some() || !order.is_plain() {
-            ticket = ticket.with_options(pool, order, extras);
+        if extras.is_some() || span.is_some() {
+            ticket = ticket.with_options(pool, extras, span);
         }
         ticket.finished.store(false, Relaxed);
         ticket
@@ -108,13 +109,16 @@ impl Ticket {
     fn with_options(
         mut self: Arc<Self>,
         pool: &Arc<Shared>,
-        order: Order,
         extras: Option<Arc<Extras>>,
+        span: Option<Span>,
     ) -> Arc<Self> {
         let Some(ticket) = Arc::get_mut(&mut self) else {
-            return Self::allocate(pool).with_options(pool, order, extras);
+            return Self::allocate(pool).with_options(pool, extras, span);
         };
-        (ticket.priority, ticket.key, ticket.extras) = (order.priority, order.key, extras);
+        ticket.extras = extras;
+        if let Some(span) = span {
+            **ticket.span.get_or_insert_with(|| Box::new(Span::none())) = span;
+        }
         self
     }
 
@@ -127,9 +131,8 @@ impl Ticket {
             timeout: AtomicU64::default(),
             parent: AtomicU64::default(),
             upcoming: AtomicU64::default(),
-            priority: 0,
-            key: None,
             extras: None,
+            span: None,
             pool: Arc::downgrade(pool),
         })
     }
@@ -160,7 +163,7 @@ impl Ticket {
     /// have dropped its reference yet, but it will not look inside again.
     #[inline]
     pub(super) fn recycle(mut self: Arc<Self>) {
-        if (self.extras.is_none() && self.order().is_plain()) || self.clear_if_unshared() {
+        if !self.has_options() || self.clear_if_unshared() {
             let _unless_the_thread_is_ending = SPARES.try_with(|spares| {
                 let mut spares = spares.borrow_mut();
                 if spares.len() < MAX_SPARES {
@@ -194,7 +197,10 @@ impl Ticket {
             &mut ticket.slot,
             Mutex::new(Slot::default()),
         ));
-        (ticket.priority, ticket.key, ticket.extras) = (0, None, None);
+        ticket.extras = None;
+        if let Some(span) = &mut ticket.span {
+            **span = Span::none();
+        }
         ticket.detached.store(false, Relaxed);
         true
     }
@@ -220,28 +226,20 @@ impl Ticket {
     }
 
     #[inline]
-    pub(super) fn order(&self) -> Order {
-        Order {
-            priority: self.priority,
-            key: self.key,
-        }
-    }
-
-    #[inline]
     pub(super) fn extras(&self) -> Option<&Extras> {
         self.extras.as_deref()
     }
 
     #[inline]
-    pub(super) fn has_extras(&self) -> bool {
-        self.extras.is_some()
+    pub(super) fn has_options(&self) -> bool {
+        self.extras.is_some() || self.span().is_some()
     }
 
-    /// Whether the worker needs the ticket while the task runs: for its extras, or to see if a
+    /// Whether the worker needs the ticket while the task runs: for its options, or to see if a
     /// result with a destructor is still wanted.
     #[inline]
     pub(super) fn is_consulted(&self) -> bool {
-        self.has_extras() || self.result_needs_drop.load(Relaxed)
+        self.has_options() || self.result_needs_drop.load(Relaxed)
     }
 
     pub(super) fn parent(&self) -> TaskId {
@@ -263,8 +261,9 @@ impl Ticket {
         self.detached.load(Relaxed)
     }
 
-    pub(super) fn span(&self) -> Option<&tracing::Span> {
-        self.extras.as_ref()?.span.as_ref()
+    #[inline]
+    pub(super) fn span(&self) -> Option<&Span> {
+        self.span.as_deref().filter(|span| !span.is_none())
     }
 
     #[inline]

@@ -44,16 +44,16 @@ impl TaskNote {
     }
 }
 
-/// Outcomes other than success, less those that a job's run answers for.
+/// How many tasks ended badly in one way, less those that a job's run answers for, and the last of them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Troubles {
-    counts: [u64; Outcome::ALL.len()],
-    last: [Option<TaskNote>; Outcome::ALL.len()],
+pub(super) struct Trouble {
+    count: u64,
+    last: Option<TaskNote>,
 }
 
-impl Troubles {
+impl Trouble {
     /// `id` is `None` for a task that was refused.
-    #[cold]
+    #[inline]
     pub(super) fn note(
         &mut self,
         outcome: Outcome,
@@ -75,25 +75,44 @@ impl Troubles {
             Outcome::QueueTimedOut | Outcome::Evicted => false,
         };
         if !is_told_elsewhere {
-            self.counts[outcome as usize] += 1;
-            self.last[outcome as usize] = Some(TaskNote {
+            self.count += 1;
+            self.last = Some(TaskNote {
                 message: message.map(|text| text[..text.floor_char_boundary(MESSAGE_BYTES)].into()),
                 ..TaskNote::new(id, origin, extras)
             });
         }
     }
+}
+
+/// A [`Trouble`] for each outcome.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Troubles([Trouble; Outcome::ALL.len()]);
+
+impl Troubles {
+    /// Notes how an accepted task ended.
+    #[cold]
+    pub(super) fn note(
+        &mut self,
+        outcome: Outcome,
+        id: TaskId,
+        origin: &'static Location<'static>,
+        extras: &Extras,
+        message: Option<&str>,
+    ) {
+        self.0[outcome as usize].note(outcome, Some(id), origin, extras, message);
+    }
 
     pub(crate) fn count(&self, outcome: Outcome) -> u64 {
-        self.counts[outcome as usize]
+        self.0[outcome as usize].count
     }
 
     pub(crate) fn last(&self, outcome: Outcome) -> Option<&TaskNote> {
-        self.last[outcome as usize].as_ref()
+        self.0[outcome as usize].last.as_ref()
     }
 
     #[cfg(test)]
     pub(crate) fn add(&mut self, outcome: Outcome, count: u64) {
-        self.counts[outcome as usize] += count;
+        self.0[outcome as usize].count += count;
     }
 }
 
@@ -182,6 +201,8 @@ impl State<'_> {
             }
         }
         let run_time = floor.seats.total().run_time;
+        let mut troubles = Troubles::clone(&floor.troubles);
+        troubles.0[Outcome::Rejected as usize] = self.inbox.annex.refusals.clone();
         Vitals {
             settings: floor.settings.clone(),
             threads: floor.threads,
@@ -193,7 +214,7 @@ impl State<'_> {
             spawn_failures: floor.spawn_failures,
             ran: run_time.count(),
             run_time,
-            troubles: Troubles::clone(&floor.troubles),
+            troubles,
             oldest: oldest.map(note),
             oldest_outsider: outsider.map(note),
             longest_running: Duration::from_nanos(now - started),
@@ -237,7 +258,7 @@ impl Pool {
     pub(crate) fn rest_mark(&self) -> Option<u64> {
         self.shared().transact(|state| {
             let floor = &*state.floor;
-            let events = floor.troubles.count(Outcome::Rejected) + floor.tunings.count;
+            let events = state.inbox.annex.refusals.count + floor.tunings.count;
             (state.load() + floor.ranked.held() + floor.abandoned == 0)
                 .then_some(state.inbox.accepted + floor.spawn_failures + events)
         })

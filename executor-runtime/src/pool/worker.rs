@@ -2,6 +2,7 @@
 
 use super::effects::Effect;
 use super::entry::Output;
+use super::extras::Key;
 use super::run::{Finished, Started};
 use super::state::{Floor, Phase, Shared, State};
 use super::{SPIN, TaskId, nanos, pace};
@@ -36,14 +37,19 @@ impl Shared {
     /// Whether the worker in `seat` may choose its next task without a look at the inbox.
     #[inline]
     fn may_go_on(&self, floor: &Floor, seat: usize, now: u64) -> bool {
-        !floor.has_surplus() && !floor.pace.is_crowded(seat, now) && !self.has_urgent.load(Relaxed)
+        floor.knows_next()
+            && !floor.has_surplus()
+            && !floor.pace.is_crowded(seat, now)
+            && !self.has_urgent.load(Relaxed)
     }
-}
 
-impl Floor {
-    #[inline]
-    fn has_only_batch(&self) -> bool {
-        !self.batch.is_empty() && !self.ranked.has_ready()
+    /// No sleeper is woken for the key's next task: this worker is about to look (rule 3).
+    fn pass_key_on(&self, floor: &mut Floor, key: Key) {
+        let limit = floor.fast_limit();
+        floor.ranked.release_key(key);
+        if floor.fast_limit() < limit {
+            self.inbox.lock().fast_limit = floor.fast_limit();
+        }
     }
 }
 
@@ -100,38 +106,35 @@ impl<'a> Worker<'a> {
             let mut now = shared.clock.now();
             let mut floor = shared.floor.lock();
             let finished = floor.finish(self.seat, output, now);
+            if finished.was_abandoned() {
+                shared.transact_from(floor, |state| {
+                    state.retire_abandoned(self.seat, finished.key())
+                });
+                shared.deliver(finished, output);
+                return None;
+            }
+            if let Some(key) = finished.key() {
+                shared.pass_key_on(&mut floor, key);
+            }
+            shared.release(&mut floor);
             // In the common case, one task ends and the next starts under a single lock.
             let mut undelivered = None;
             if finished.is_routine(output)
                 && !floor.owes_submitters()
-                && floor.has_only_batch()
                 && shared.may_go_on(&floor, self.seat, now)
             {
-                shared.release(&mut floor);
                 undelivered = finished.into_ticket();
             } else {
-                floor = self.hand_over(floor, finished, output)?;
-                if floor.batch.is_empty() && !floor.ranked.has_ready() {
+                floor = self.hand_over(floor, finished, output);
+                if !floor.has_ready() {
                     return Some(floor);
                 }
                 now = shared.clock.now();
                 if !shared.may_go_on(&floor, self.seat, now) {
                     return Some(floor);
                 }
-                if floor.ranked.has_ready() {
-                    let Some(entry) = floor.take_ranked() else {
-                        return Some(floor);
-                    };
-                    floor.pace.leader = self.seat;
-                    let task = floor.start(self.seat, entry, now);
-                    drop(floor);
-                    shared.run(task, Some(self.seat), &self.signal, output);
-                    continue;
-                }
             }
-            floor.pace.leader = self.seat;
-            let entry = floor.batch.pop();
-            let task = floor.start(self.seat, entry, now);
+            let task = floor.start_next(self.seat, now);
             drop(floor);
             if let Some(ticket) = undelivered {
                 shared.resolve_handle(ticket, output);
@@ -140,34 +143,18 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Passes on the finished task's place, key and result. `None` if this worker was replaced.
+    /// Passes on the finished task's result and place, with the floor unlocked meanwhile.
     fn hand_over(
         &mut self,
         mut floor: MutexGuard<'a, Floor>,
         finished: Finished,
         output: &mut Output,
-    ) -> Option<MutexGuard<'a, Floor>> {
+    ) -> MutexGuard<'a, Floor> {
         let shared = self.shared;
-        if finished.was_abandoned() {
-            shared.transact_from(floor, |state| {
-                state.retire_abandoned(self.seat, finished.key())
-            });
-            shared.deliver(finished, output);
-            return None;
-        }
         if finished.was_interrupted() {
             self.signal = fresh_signal(shared);
             floor.seats[self.seat].signal = self.signal.clone();
         }
-        if let Some(key) = finished.key() {
-            // No sleeper is woken for the key's next task: this worker is about to look (rule 3).
-            let limit = floor.fast_limit();
-            floor.ranked.release_key(key);
-            if floor.fast_limit() < limit {
-                shared.inbox.lock().fast_limit = floor.fast_limit();
-            }
-        }
-        shared.release(&mut floor);
         let submitter = floor
             .owes_submitters()
             .then(|| floor.submitters.pop())
@@ -177,7 +164,7 @@ impl<'a> Worker<'a> {
         if let Some(waker) = submitter {
             shared.carry_out(Effect::Wake(waker));
         }
-        Some(shared.floor.lock())
+        shared.floor.lock()
     }
 
     /// Finds the next task, sleeping if need be. `None` if this worker is to leave.
@@ -185,7 +172,7 @@ impl<'a> Worker<'a> {
         let shared = self.shared;
         let mut was = Was::Working;
         let mut now = shared.clock.now();
-        if floor.batch.is_empty()
+        if !floor.has_ready()
             && let Some(pause) = floor.pace.pause_before_refill(now)
         {
             drop(floor);
@@ -238,14 +225,20 @@ impl<'a> Worker<'a> {
             state.floor.pace.lookout = None;
         }
         state.wake_submitters_for_room();
-        let first = self.first.take().and_then(|id| {
+        if let Some(id) = self.first.take() {
             state.floor.reserved.retain(|&reserved| reserved != id);
-            state.take_if(id, |_| true)
-        });
-        if first.is_none() && state.floor.has_surplus() {
+            if let Some((entry, key)) = state.take_if(id, |_| true) {
+                state.floor.pace.leader = self.seat;
+                return Step::Run(state.floor.start(self.seat, entry, key, now));
+            }
+        }
+        if state.floor.has_surplus() {
             return self.leave(state);
         }
-        if first.is_none() && state.has_ready() && state.floor.pace.is_crowded(self.seat, now) {
+        if !state.has_ready() {
+            return self.rest(state, was, idle);
+        }
+        if state.floor.pace.is_crowded(self.seat, now) {
             state.inbox.sleepers.insert(0, (self.seat, sync::current()));
             let lookout = *state.floor.pace.lookout.get_or_insert(self.seat);
             return Step::Sleep(Some(if lookout == self.seat {
@@ -254,13 +247,8 @@ impl<'a> Worker<'a> {
                 SHRINK_AFTER
             }));
         }
-        match first.or_else(|| state.take_next(now)) {
-            Some(entry) => {
-                state.floor.pace.leader = self.seat;
-                Step::Run(state.floor.start(self.seat, entry, now))
-            }
-            None => self.rest(state, was, idle),
-        }
+        state.refill(now);
+        Step::Run(state.floor.start_next(self.seat, now))
     }
 
     /// There is nothing to run.
@@ -282,13 +270,9 @@ impl<'a> Worker<'a> {
         // The waiters that were woken may all have wanted a key that is in use.
         state.wake_submitters();
         if idle >= nanos(SHRINK_AFTER) {
-            state.floor.batch.shrink();
-            state.inbox.arrivals.shrink();
-            state.floor.ranked.shrink();
+            state.shrink_queue();
         }
-        let oversized = state.floor.batch.is_oversized()
-            || state.inbox.arrivals.is_oversized()
-            || state.floor.ranked.is_oversized();
+        let oversized = state.is_queue_oversized();
         let limit = keep_alive
             .into_iter()
             .chain(oversized.then_some(nanos(SHRINK_AFTER)))

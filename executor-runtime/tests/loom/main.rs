@@ -253,3 +253,49 @@ fn a_submission_that_races_a_shutdown_is_run_handed_back_or_refused() {
         },
     );
 }
+
+#[test]
+fn a_submission_that_races_a_finish_is_run_or_refused() {
+    model(
+        || sized(1, 0),
+        |pool| {
+            pool.execute(|| ()).unwrap();
+            let refused = pool.submit(|| ()).map(outcome).is_err();
+            assert_eq!(pool.stats().count(Outcome::Rejected), u64::from(refused));
+        },
+    );
+}
+
+#[test]
+fn a_key_that_is_passed_on_in_an_overlong_queue_causes_no_refusal() {
+    model(
+        || sized(2, 2),
+        |pool| {
+            pool.prestart();
+            let (wait, open) = gate();
+            pool.task().key(1).execute(wait).unwrap();
+            pool.task().key(1).execute(|| ()).unwrap();
+            pool.tune(|settings| settings.queue_capacity = 0).unwrap();
+            open();
+            // One of the two workers is free throughout.
+            pool.execute(|| ()).unwrap();
+        },
+    );
+}
+
+#[test]
+fn a_pool_ends_when_the_last_of_its_code_to_run_is_on_a_caller() {
+    model(
+        || sized(1, 0).rejection(Rejection::CallerRuns),
+        |pool| {
+            let (wait, open) = gate();
+            pool.execute(wait).unwrap();
+            let own = pool.clone();
+            pool.execute(move || {
+                open();
+                own.shutdown();
+            })
+            .unwrap();
+        },
+    );
+}

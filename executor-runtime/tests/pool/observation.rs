@@ -6,6 +6,8 @@ use executor_runtime::{Pool, interrupt};
 use std::cell::Cell;
 use std::error::Error;
 use std::time::Duration;
+use tracing_subscriber::layer::{Identity, SubscriberExt};
+use tracing_subscriber::registry::{LookupSpan, Registry};
 
 #[test]
 fn public_types_cross_threads() {
@@ -32,6 +34,26 @@ fn the_callers_span_follows_the_task_and_no_other() {
     });
     assert_eq!(result(inside).unwrap(), Some("request"));
     assert_eq!(result(pool.submit(span_name).unwrap()).unwrap(), None);
+}
+
+#[test]
+fn a_span_closes_with_its_last_task_and_reaches_no_later_one() {
+    let pool = sized(1, 1, 1_000).build().unwrap();
+    // A registry forgets closed spans only under a layer.
+    let subscriber = tracing::Dispatch::new(tracing_subscriber::registry().with(Identity::new()));
+    let span = tracing::dispatcher::with_default(&subscriber, || {
+        let span = tracing::info_span!("request").entered();
+        for _ in 0..300 {
+            pool.execute(|| ()).unwrap();
+            result(pool.submit(|| ()).unwrap()).unwrap();
+        }
+        span.id().unwrap()
+    });
+    let registry = subscriber.downcast_ref::<Registry>().unwrap();
+    eventually(|| registry.span(&span).is_none());
+    let is_outside = || tracing::Span::current().is_none();
+    let later: Vec<_> = (0..600).map(|_| pool.submit(is_outside).unwrap()).collect();
+    assert!(later.into_iter().all(|task| result(task).unwrap()));
 }
 
 #[test]

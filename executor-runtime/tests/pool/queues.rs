@@ -1,6 +1,7 @@
 //! Keys, waiting for room, and resizing a queue that is in use.
 
 use crate::support::*;
+use executor_runtime::interrupt;
 use executor_runtime::pool::{Outcome, Refusal, Rejection};
 use std::pin::pin;
 use std::task::{Context, Waker};
@@ -41,7 +42,7 @@ fn a_key_passes_on_however_its_holder_ends() {
     keyed().execute(|| panic!("keyed")).unwrap();
     keyed()
         .timeout(SHORT)
-        .execute(|| _ = executor_runtime::interrupt::sleep(HOUR))
+        .execute(|| _ = interrupt::sleep(HOUR))
         .unwrap();
     let last = keyed().submit(|| ()).unwrap();
     assert!(held.cancel() && ready.cancel());
@@ -65,6 +66,62 @@ fn caller_runs_never_overtakes_a_key() {
     assert!(pool.task().key("b").submit(|| ()).unwrap().is_finished());
     gate.open();
     finish(&pool);
+}
+
+#[test]
+fn a_task_that_its_caller_runs_inherits_nothing_from_the_one_before() {
+    let pool = sized(1, 1, 0)
+        .rejection(Rejection::CallerRuns)
+        .build()
+        .unwrap();
+    let gate = occupy(&pool, 1);
+    let limited = pool.task().timeout(SHORT);
+    assert_eq!(
+        outcome(limited.submit(|| interrupt::sleep(HOUR)).unwrap()),
+        Outcome::TimedOut
+    );
+    for _ in 0..2 {
+        let own = pool.clone();
+        let looks_around = move || {
+            let seen = (interrupt::check(), own.tasks()[1].checkpoint);
+            interrupt::checkpoint("left behind");
+            seen
+        };
+        assert_eq!(
+            result(pool.submit(looks_around).unwrap()).unwrap(),
+            (Ok(()), None)
+        );
+    }
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn a_long_line_behind_a_key_keeps_its_order_whichever_tasks_leave_it() {
+    let pool = sized(1, 1, 1_000).build().unwrap();
+    let (gate, order) = (occupy(&pool, 1), Trail::new());
+    let submit = |number| {
+        pool.task()
+            .key(number % 2)
+            .submit(order.task(number))
+            .unwrap()
+    };
+    let tasks: Vec<_> = (0..600).map(submit).collect();
+    let scattered = (0..600).map(|step| step * 241 % 600);
+    assert!(
+        scattered
+            .filter(|number| number % 3 == 0)
+            .all(|number| tasks[number].cancel())
+    );
+    assert_eq!(pool.stats().queue_depth, 400);
+    gate.open();
+    finish(&pool);
+    assert!(
+        order
+            .marks()
+            .into_iter()
+            .eq((0..600).filter(|number| number % 3 != 0))
+    );
 }
 
 #[test]

@@ -8,86 +8,103 @@ use std::collections::VecDeque;
 use std::panic::Location;
 use std::sync::Arc;
 
-/// The room a buffer keeps when the pool is idle: 256 KiB.
+/// The room a buffer keeps when the pool is idle.
 pub(super) const KEPT_SLOTS: usize = 4096;
 /// How many slots ahead a cache line is asked for, so that it arrives in time.
-pub(super) const LOOK_AHEAD: usize = 8;
+const LOOK_AHEAD: usize = 8;
 
 /// Entries in the order of their ids. One removed from the middle leaves a gap, so that removal
 /// moves nothing; the first slot is never a gap.
 #[derive(Default)]
-pub(in crate::pool) struct Fifo {
-    slots: VecDeque<Slot>,
+pub(in crate::pool) struct Fifo<O = Plain> {
+    slots: VecDeque<Slot<O>>,
     gaps: usize,
 }
 
-/// Exactly one cache line. A gap is a dummy entry and not an enum's variant, which would have the
-/// compiler copy entries in pieces that the processor cannot forward.
+/// A gap is a dummy entry and not an enum's variant, which would have the compiler copy entries in
+/// pieces that the processor cannot forward.
+pub(in crate::pool) struct Slot<O> {
+    pub(in crate::pool) entry: Entry,
+    pub(in crate::pool) order: O,
+}
+
+/// The order of a task that has none. It makes its slot exactly one cache line.
+#[derive(Default)]
 #[repr(align(64))]
-struct Slot(Entry);
+pub(in crate::pool) struct Plain;
 
-const _: () = assert!(size_of::<Slot>() == 64);
+const _: () = assert!(size_of::<Slot<Plain>>() == 64);
 
-impl Slot {
+impl<O: Default> Slot<O> {
     fn gap(id: TaskId) -> Self {
-        Self(Entry {
+        let entry = Entry {
             id,
             queued_at: NEVER,
             origin: Location::caller(),
             ticket: None,
             body: Body::new(|_| (), None),
-        })
+        };
+        let order = O::default();
+        Self { entry, order }
     }
 
-    fn entry(&self) -> Option<&Entry> {
-        (self.0.queued_at != NEVER).then_some(&self.0)
+    fn is_gap(&self) -> bool {
+        self.entry.queued_at == NEVER
     }
 
     fn id(&self) -> TaskId {
-        self.0.id
+        self.entry.id
     }
 }
 
-impl Fifo {
+impl<O: Default> Fifo<O> {
     #[inline]
     pub(in crate::pool) fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
 
     #[inline]
-    pub(in crate::pool) fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.slots.len() - self.gaps
     }
 
+    #[inline]
+    pub(super) fn first(&self) -> Option<&Entry> {
+        self.slots.front().map(|slot| &slot.entry)
+    }
+
     #[inline(always)]
-    pub(in crate::pool) fn push(&mut self, entry: Entry) {
+    pub(super) fn push(&mut self, entry: Entry, order: O) {
         // Unlike `push_back`, this is inlined, so the entry is built in its slot.
-        self.slots.extend(std::iter::once(Slot(entry)));
+        self.slots.extend(std::iter::once(Slot { entry, order }));
         if let Some(last) = self.slots.back() {
-            prefetch_for_write(std::ptr::from_ref(last).wrapping_add(LOOK_AHEAD).addr());
+            let ahead = std::ptr::from_ref(last).wrapping_add(LOOK_AHEAD).addr();
+            for line in (0..size_of::<Slot<O>>()).step_by(64) {
+                prefetch_for_write(ahead + line);
+            }
         }
     }
 
     #[inline(always)]
-    pub(in crate::pool) fn pop(&mut self) -> Entry {
-        if self.gaps > 0 {
+    pub(super) fn pop(&mut self) -> Slot<O> {
+        if self.gaps > 0 && self.slots.get(1).is_some_and(Slot::is_gap) {
             self.close_gaps_behind_head();
         }
         if let Some(ticket) = self
             .slots
             .get(LOOK_AHEAD)
-            .and_then(|slot| slot.0.ticket.as_ref())
+            .and_then(|slot| slot.entry.ticket.as_ref())
         {
             Ticket::prefetch(Arc::as_ptr(ticket).addr());
         }
-        self.slots.pop_front().expect("the caller saw an entry").0
+        self.slots.pop_front().expect("the caller saw an entry")
     }
 
     /// Where the newest entry and its ticket are, or 0.
     #[inline]
     pub(in crate::pool) fn last_addresses(&self) -> [usize; 2] {
         let last = self.slots.back();
-        let ticket = last.and_then(|slot| slot.0.ticket.as_ref());
+        let ticket = last.and_then(|slot| slot.entry.ticket.as_ref());
         [
             last.map_or(0, |slot| std::ptr::from_ref(slot).addr()),
             ticket.map_or(0, |ticket| Arc::as_ptr(ticket).addr()),
@@ -103,17 +120,31 @@ impl Fifo {
         }
     }
 
-    pub(in crate::pool) fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.slots.iter().filter_map(Slot::entry)
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Slot<O>> {
+        self.slots.iter().filter(|slot| !slot.is_gap())
     }
 
-    pub(in crate::pool) fn after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.slots().map(|slot| &slot.entry)
+    }
+
+    pub(super) fn after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
         let first = self.slots.partition_point(|slot| slot.id() <= id);
-        self.slots.range(first..).filter_map(Slot::entry)
+        let slots = self.slots.range(first..).filter(|slot| !slot.is_gap());
+        slots.map(|slot| &slot.entry)
+    }
+
+    /// Where entry `id` is, until the next change.
+    #[inline]
+    pub(super) fn position(&self, id: TaskId) -> Option<usize> {
+        match self.first()?.id == id {
+            true => Some(0),
+            false => self.search(id).filter(|&index| !self.slots[index].is_gap()),
+        }
     }
 
     /// Ids rise by at least one a slot, so the distance to either end often gives the place at once.
-    fn position(&self, id: TaskId) -> Option<usize> {
+    fn search(&self, id: TaskId) -> Option<usize> {
         let after_first = id.0.checked_sub(self.slots.front()?.id().0)?;
         let before_last = self.slots.back()?.id().0.checked_sub(id.0)?;
         let last = self.slots.len() as u64 - 1;
@@ -123,41 +154,59 @@ impl Fifo {
             .or_else(|| self.slots.binary_search_by_key(&id, Slot::id).ok())
     }
 
-    pub(in crate::pool) fn get(&self, id: TaskId) -> Option<&Entry> {
-        self.slots[self.position(id)?].entry()
+    /// Takes the entry at a [position](Self::position).
+    #[inline(always)]
+    pub(super) fn remove(&mut self, index: usize) -> Slot<O> {
+        if index > 0 {
+            self.move_to_front(index);
+        }
+        self.pop()
     }
 
-    pub(in crate::pool) fn remove(&mut self, id: TaskId) -> Option<Entry> {
-        let index = self
-            .position(id)
-            .filter(|&index| self.slots[index].entry().is_some())?;
-        let Slot(entry) = std::mem::replace(&mut self.slots[index], Slot::gap(id));
+    /// Leaves a gap in its place. The order is wrong until it is popped.
+    fn move_to_front(&mut self, index: usize) {
+        let gap = Slot::gap(self.slots[index].id());
+        let slot = std::mem::replace(&mut self.slots[index], gap);
         self.gaps += 1;
         self.close_gaps();
-        Some(entry)
+        self.slots.push_front(slot);
     }
 
-    /// Keeps gaps off the front, and fewer than the entries.
+    /// Moves every slot of `newer` to the end.
+    pub(super) fn append(&mut self, newer: &mut Self) {
+        self.gaps += std::mem::take(&mut newer.gaps);
+        self.slots.append(&mut newer.slots);
+    }
+
+    /// Keeps gaps off both ends, and drops them all once they outnumber the entries.
     fn close_gaps(&mut self) {
-        while self
-            .slots
-            .pop_front_if(|slot| slot.entry().is_none())
-            .is_some()
-        {
+        while self.slots.pop_front_if(|slot| slot.is_gap()).is_some() {
+            self.gaps -= 1;
+        }
+        while self.slots.pop_back_if(|slot| slot.is_gap()).is_some() {
             self.gaps -= 1;
         }
         if self.gaps * 2 > self.slots.len() {
-            self.slots.retain(|slot| slot.entry().is_some());
+            self.slots.retain(|slot| !slot.is_gap());
             self.gaps = 0;
         }
     }
 
-    pub(in crate::pool) fn is_oversized(&self) -> bool {
+    pub(super) fn is_oversized(&self) -> bool {
         self.slots.capacity() > KEPT_SLOTS
     }
 
     /// Gives back the memory that a burst took.
-    pub(in crate::pool) fn shrink(&mut self) {
+    pub(super) fn shrink(&mut self) {
         self.slots.shrink_to(KEPT_SLOTS);
+    }
+}
+
+impl<O> std::ops::Index<usize> for Fifo<O> {
+    type Output = Slot<O>;
+
+    #[inline]
+    fn index(&self, index: usize) -> &Slot<O> {
+        &self.slots[index]
     }
 }

@@ -1,28 +1,30 @@
 //! Tasks with a priority, a key or a queue time-out of their own.
 
-use super::fifo::{Fifo, KEPT_SLOTS, LOOK_AHEAD};
+use super::fifo::{Fifo, KEPT_SLOTS, Slot};
+use super::rising::RisingSet;
 use crate::pool::entry::Entry;
-use crate::pool::extras::Key;
-use crate::pool::ticket::Ticket;
+use crate::pool::extras::{Key, Order};
 use crate::pool::{NEVER, TaskId};
 use foldhash::HashMap;
 use std::cmp::Reverse;
-use std::collections::hash_map::Entry as Lane;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
 
 /// The order in which tasks start: the lowest rank first.
-pub(in crate::pool) type Rank = (Reverse<i32>, TaskId);
+pub(super) type Rank = (Reverse<i32>, TaskId);
 
-pub(in crate::pool) fn rank(entry: &Entry) -> Rank {
-    (Reverse(entry.order().priority), entry.id)
+/// The tasks that are held behind one key, with their priorities.
+type Lane = RisingSet<(TaskId, i32)>;
+
+fn rank(slot: &Slot<Order>) -> Rank {
+    (Reverse(slot.order.priority), slot.entry.id)
 }
 
 /// The order in which tasks are evicted, or `None` for one that may not be.
-fn eviction_rank(entry: &Entry) -> Option<(i32, TaskId)> {
-    (!entry.extras().guaranteed).then(|| (entry.order().priority, entry.id))
+fn eviction_rank(slot: &Slot<Order>) -> Option<(i32, TaskId)> {
+    (!slot.entry.extras().guaranteed).then_some((slot.order.priority, slot.entry.id))
 }
 
+#[inline]
 fn expiry(entry: &Entry, pools_limit: u64) -> Option<(u64, TaskId)> {
     let limit = entry.extras().queue_limit(pools_limit);
     let due = entry.queued_at.saturating_add(limit);
@@ -30,14 +32,14 @@ fn expiry(entry: &Entry, pools_limit: u64) -> Option<(u64, TaskId)> {
 }
 
 pub(in crate::pool) struct Ranked {
-    entries: Fifo,
+    entries: Fifo<Order>,
     /// Entries that are not held behind their key.
-    ready: BTreeSet<Rank>,
+    ready: RisingSet<Rank>,
     /// Kept only from an eviction until the pool is idle, as most pools never evict.
-    evictable: Option<BTreeSet<(i32, TaskId)>>,
-    expiries: BTreeSet<(u64, TaskId)>,
-    /// A key is here while one task holds it, ready or running, with those behind that task.
-    lanes: HashMap<Key, BTreeMap<TaskId, Rank>>,
+    evictable: Option<RisingSet<(i32, TaskId)>>,
+    expiries: RisingSet<(u64, TaskId)>,
+    /// A key is here while one task holds it, ready or running. Most keys never need a lane.
+    keys: HashMap<Key, Option<Box<Lane>>>,
     /// The pool's queue time-out, which `expiries` was worked out with.
     queue_timeout: u64,
 }
@@ -46,16 +48,16 @@ impl Ranked {
     pub(in crate::pool) fn new(queue_timeout: u64) -> Self {
         Self {
             entries: Fifo::default(),
-            ready: BTreeSet::new(),
+            ready: RisingSet::default(),
             evictable: None,
-            expiries: BTreeSet::new(),
-            lanes: HashMap::default(),
+            expiries: RisingSet::default(),
+            keys: HashMap::default(),
             queue_timeout,
         }
     }
 
     #[inline]
-    pub(in crate::pool) fn has_ready(&self) -> bool {
+    pub(super) fn has_ready(&self) -> bool {
         !self.ready.is_empty()
     }
 
@@ -65,45 +67,31 @@ impl Ranked {
         self.entries.len() - self.ready.len()
     }
 
-    pub(in crate::pool) fn is_key_in_use(&self, key: Option<Key>) -> bool {
-        key.is_some_and(|key| self.lanes.contains_key(&key))
-    }
-
-    pub(super) fn ready(&self) -> impl Iterator<Item = Rank> {
-        self.ready.iter().copied()
-    }
-
     #[inline]
-    pub(super) fn best(&self) -> Option<Rank> {
-        self.ready.first().copied()
+    pub(in crate::pool) fn is_key_in_use(&self, key: Option<Key>) -> bool {
+        key.is_some_and(|key| self.keys.contains_key(&key))
+    }
+
+    pub(super) fn ready(&self) -> &RisingSet<Rank> {
+        &self.ready
     }
 
     pub(super) fn prepare_eviction(&mut self) {
-        let all = || self.entries.iter().filter_map(eviction_rank).collect();
+        let all = || self.entries.slots().filter_map(eviction_rank).collect();
         self.evictable.get_or_insert_with(all);
     }
 
-    /// Empty without [`Self::prepare_eviction`].
-    pub(super) fn evictable(&self) -> impl Iterator<Item = (i32, TaskId)> {
-        self.evictable.iter().flatten().copied()
+    /// The first to be evicted of those that are `wanted`. It needs [`Self::prepare_eviction`].
+    pub(super) fn victim(&self, wanted: impl Fn(TaskId) -> bool) -> Option<(i32, TaskId)> {
+        self.evictable.as_ref()?.iter().find(|&(_, id)| wanted(id))
     }
 
-    pub(super) fn oldest(&self) -> Option<&Entry> {
-        self.entries.iter().next()
-    }
-
-    pub(super) fn after(&self, id: TaskId) -> impl Iterator<Item = &Entry> {
-        self.entries.after(id)
+    pub(super) fn entries(&self) -> &Fifo<Order> {
+        &self.entries
     }
 
     pub(super) fn next_expiry(&self) -> Option<(u64, TaskId)> {
-        self.expiries.first().copied()
-    }
-
-    pub(super) fn get_ready(&self, id: TaskId) -> Option<&Entry> {
-        self.entries
-            .get(id)
-            .filter(|entry| self.ready.contains(&rank(entry)))
+        self.expiries.first()
     }
 
     pub(in crate::pool) fn set_queue_timeout(&mut self, limit: u64) {
@@ -113,88 +101,107 @@ impl Ranked {
         }
     }
 
-    /// `entry` is the newest.
-    pub(super) fn insert(&mut self, entry: Entry) {
-        match entry.order().key.map(|key| self.lanes.entry(key)) {
-            Some(Lane::Occupied(behind)) => drop(behind.into_mut().insert(entry.id, rank(&entry))),
-            free => {
-                free.map(Lane::or_default);
-                self.ready.insert(rank(&entry));
+    /// Lists the newest entry everywhere but in `entries`.
+    #[inline]
+    fn index(&mut self, slot: &Slot<Order>) {
+        match slot.order.key.map(|key| self.keys.entry(key)) {
+            Some(Occupied(taken)) => {
+                let lane = taken.into_mut().get_or_insert_default();
+                lane.insert((slot.entry.id, slot.order.priority));
             }
-        }
-        if let Some(evictable) = &mut self.evictable {
-            evictable.extend(eviction_rank(&entry));
-        }
-        self.expiries.extend(expiry(&entry, self.queue_timeout));
-        self.entries.push(entry);
-    }
-
-    pub(super) fn insert_all(&mut self, entries: Vec<Entry>) {
-        let mut entries = entries.into_iter();
-        while let Some(entry) = entries.next() {
-            if let Some(Entry {
-                ticket: Some(ticket),
-                ..
-            }) = entries.as_slice().get(LOOK_AHEAD)
-            {
-                Ticket::prefetch(Arc::as_ptr(ticket).addr());
+            Some(Vacant(free)) => {
+                free.insert(None);
+                self.ready.insert(rank(slot));
             }
-            self.insert(entry);
+            None => self.ready.insert(rank(slot)),
+        }
+        if let Some(evictable) = &mut self.evictable
+            && let Some(rank) = eviction_rank(slot)
+        {
+            evictable.insert(rank);
+        }
+        if let Some(expiry) = expiry(&slot.entry, self.queue_timeout) {
+            self.expiries.insert(expiry);
         }
     }
 
-    /// Removes a task that is about to run. It keeps its key until `release_key`.
-    pub(super) fn take(&mut self, id: TaskId) -> Option<Entry> {
-        let entry = self.entries.remove(id)?;
-        if self.best() == Some(rank(&entry)) {
-            self.ready.pop_first();
-        } else {
-            self.ready.remove(&rank(&entry));
-        }
-        if let Some(evictable) = &mut self.evictable {
-            evictable.remove(&(entry.order().priority, id));
-        }
-        if let Some(expiry) = expiry(&entry, self.queue_timeout) {
-            self.expiries.remove(&expiry);
-        }
-        Some(entry)
+    /// Empties `newer`, whose entries are newer than any here.
+    pub(super) fn insert_all(&mut self, newer: &mut Fifo<Order>) {
+        newer.slots().for_each(|slot| self.index(slot));
+        self.entries.append(newer);
+    }
+
+    /// Removes the best ready task, to run it. It keeps its key until [`Self::release_key`].
+    #[inline(always)]
+    pub(super) fn take_best(&mut self) -> Slot<Order> {
+        let index = self
+            .ready
+            .pop_first()
+            .and_then(|(_, id)| self.entries.position(id));
+        self.remove(index.expect("the caller saw a ready task"))
+    }
+
+    /// As [`Self::take_best`] for task `id`, if it is ready and `wanted`.
+    pub(super) fn take_if(
+        &mut self,
+        id: TaskId,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Option<Slot<Order>> {
+        let index = self.entries.position(id)?;
+        let slot = &self.entries[index];
+        (wanted(&slot.entry) && self.ready.remove(rank(slot))).then(|| self.remove(index))
     }
 
     /// Removes a task that will never run.
     pub(super) fn discard(&mut self, id: TaskId) -> Option<Entry> {
-        let entry = self.take(id)?;
-        if let Some(key) = entry.order().key {
-            let behind = self.lanes.get_mut(&key);
-            if behind.and_then(|behind| behind.remove(&id)).is_none() {
-                self.release_key(key);
+        let slot = self.remove(self.entries.position(id)?);
+        let was_ready = self.ready.remove(rank(&slot));
+        match slot.order.key {
+            Some(key) if was_ready => self.release_key(key),
+            Some(key) => {
+                if let Some(Some(lane)) = self.keys.get_mut(&key) {
+                    lane.remove((id, slot.order.priority));
+                }
             }
+            None => {}
         }
-        Some(entry)
+        Some(slot.entry)
+    }
+
+    /// Leaves `ready` and `keys` to the caller.
+    #[inline(always)]
+    fn remove(&mut self, index: usize) -> Slot<Order> {
+        let Slot { entry, order } = &self.entries[index];
+        if let Some(evictable) = &mut self.evictable {
+            evictable.remove((order.priority, entry.id));
+        }
+        if let Some(expiry) = expiry(entry, self.queue_timeout) {
+            self.expiries.remove(expiry);
+        }
+        self.entries.remove(index)
     }
 
     /// Marks a free key as held.
-    pub(in crate::pool) fn take_key(&mut self, key: Option<Key>) {
-        self.lanes.extend(key.map(|key| (key, BTreeMap::new())));
+    pub(in crate::pool) fn take_key(&mut self, key: Key) {
+        self.keys.insert(key, None);
     }
 
     /// Passes the key to the next task behind it, if there is one.
     pub(in crate::pool) fn release_key(&mut self, key: Key) {
-        if let Lane::Occupied(mut behind) = self.lanes.entry(key) {
-            match behind.get_mut().pop_first() {
-                Some((_, next)) => drop(self.ready.insert(next)),
-                None => drop(behind.remove()),
+        if let Occupied(mut taken) = self.keys.entry(key) {
+            match taken.get_mut().as_mut().and_then(|lane| lane.pop_first()) {
+                Some((id, priority)) => self.ready.insert((Reverse(priority), id)),
+                None => drop(taken.remove()),
             }
         }
     }
 
-    pub(in crate::pool) fn is_oversized(&self) -> bool {
-        self.entries.is_oversized()
-    }
-
     /// Gives back the memory that a burst took.
-    pub(in crate::pool) fn shrink(&mut self) {
+    pub(super) fn shrink(&mut self) {
         self.entries.shrink();
-        self.lanes.shrink_to(KEPT_SLOTS);
+        self.ready.shrink_to(KEPT_SLOTS);
+        self.expiries.shrink_to(KEPT_SLOTS);
+        self.keys.shrink_to(KEPT_SLOTS);
         self.evictable = None;
     }
 }
