@@ -75,9 +75,9 @@ fn set(node: &mut Node, path: &[String], text: &str, origin: &Origin) -> Result<
         // A number that replaces a number stays one, which matters inside a job's `params`.
         let value = match (&node.value, serde_json::from_str(text)) {
             (Value::Bare(..), Ok(json @ (Json::Bool(_) | Json::Number(_)))) => {
-                Value::Bare(text.to_owned(), json)
+                Value::bare(text, json)
             }
-            _ => Value::Text(text.to_owned()),
+            _ => Value::text(text),
         };
         *node = Node::new(value, origin.clone());
         return Ok(());
@@ -94,12 +94,12 @@ fn set(node: &mut Node, path: &[String], text: &str, origin: &Origin) -> Result<
         )));
     }
     let entries = node.table_mut();
-    let key = match spelt_like(segment, entries.keys().map(String::as_str))? {
+    let key = match spelt_like(segment, entries.keys().map(|key| key.as_str()))? {
         Some(key) => key.to_owned(),
         None => segment.to_lowercase(),
     };
     let child = entries
-        .entry(key)
+        .entry(key.into())
         .or_insert_with(|| Node::new(Value::Blank, origin.clone()));
     set(child, rest, text, origin)
 }

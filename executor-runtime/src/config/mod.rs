@@ -9,6 +9,7 @@ mod channels;
 mod environment;
 mod error;
 mod job;
+mod jobs;
 mod kinds;
 mod parse;
 mod pool;
@@ -39,6 +40,7 @@ pub(crate) use self::error::nearest;
 pub use self::error::{ConfigError, Origin};
 pub(crate) use self::job::params;
 pub use self::job::{Interrupted, Isolation, JobConfig, Misfire, Overlap, Route};
+pub use self::jobs::JobConfigs;
 pub use self::kinds::HttpConfig;
 use self::parse::Document;
 pub use self::pool::{AutoSize, PoolConfig};
@@ -96,7 +98,7 @@ pub struct Config {
     /// Pools by name.
     pub pools: BTreeMap<String, PoolConfig>,
     /// Jobs by name.
-    pub jobs: BTreeMap<String, JobConfig>,
+    pub jobs: JobConfigs,
     /// Reloading, and the limits of the API.
     pub tuning: TuningConfig,
     #[serde(skip)]
@@ -122,7 +124,7 @@ impl Default for Config {
             alerts: AlertsConfig::default(),
             store: StoreConfig::default(),
             pools: BTreeMap::new(),
-            jobs: BTreeMap::new(),
+            jobs: JobConfigs::default(),
             tree: Arc::default(),
             tuning: TuningConfig::default(),
             file: None,
@@ -170,8 +172,10 @@ impl Config {
         Self::from_tree(tree)
     }
 
-    fn from_tree(tree: Node) -> Result<Self, ConfigError> {
+    fn from_tree(mut tree: Node) -> Result<Self, ConfigError> {
+        let jobs = JobConfigs::take_from(&mut tree)?;
         let mut config: Self = read::read(&tree, &["scheduler"])?;
+        config.jobs = jobs.unwrap_or_default();
         config.tree = Arc::new(tree);
         config.scheduler::<BTreeMap<String, IgnoredAny>>()?;
         // An XXL-JOB admin goes on sending triggers for 30 s, and only a drain's first half takes any.
@@ -222,7 +226,7 @@ impl Config {
             pool.check()
                 .map_err(|(key, message)| self.error_at(&["pools", name, key], message))?;
         }
-        for (name, job) in &self.jobs {
+        for (name, job) in self.jobs.sections() {
             job.check()
                 .map_err(|(key, message)| self.error_at(&["jobs", name, key], message))?;
         }
@@ -267,7 +271,7 @@ impl Config {
             .or_default();
         section
             .table_mut()
-            .insert(key.to_owned(), Node::from_json(value.into(), None));
+            .insert(key.into(), Node::from_json(value.into(), None));
     }
 
     /// The directory of the file that was loaded. Without one it is empty, which means the current one.
@@ -302,40 +306,47 @@ impl Config {
     /// Gives sections that only the environment has made the names that the code uses, so that
     /// `EXECUTOR_JOBS__DAILY_REPORT__CRON` reaches a handler called `daily-report`.
     pub(crate) fn adopt_names(&mut self, pools: &[&str], jobs: &[&str]) -> Result<(), ConfigError> {
-        let is_spelt = |key: &[&str]| match self.node(key).map(|node| &node.value) {
-            Some(Value::Table(nodes)) => nodes.values().any(Node::is_from_environment),
-            _ => false,
-        };
-        // The tree is shared, and with very many jobs a copy of it is large.
-        if !["pools", "jobs"]
+        let sections = [
+            &["pools"][..],
+            &["jobs"],
+            &["alerts", "pools"],
+            &["alerts", "jobs"],
+        ];
+        let is_spelt = |table: &Node| table.entries().any(|(_, node)| node.is_from_environment());
+        // The lists of names below are long where there are very many jobs.
+        if !sections
             .iter()
-            .any(|of| is_spelt(&[of]) || is_spelt(&["alerts", of]))
+            .filter_map(|key| self.node(key))
+            .any(is_spelt)
         {
             return Ok(());
         }
-        let tree = Arc::make_mut(&mut self.tree);
-        let named_by_jobs: Vec<_> = self
-            .jobs
-            .values()
-            .flat_map(|job| job.pool.clone())
-            .collect();
+        let named_by_jobs = self.jobs.sections().flat_map(|(_, job)| job.pool.clone());
+        let named_by_jobs: Vec<_> = named_by_jobs.collect();
         let named_by_jobs = named_by_jobs.iter().map(String::as_str);
         let pools: Vec<_> = named_by_jobs.chain(pools.iter().copied()).collect();
+        let tree = Arc::make_mut(&mut self.tree);
         adopt(tree, "pools", &mut self.pools, &pools)?;
-        adopt(tree, "jobs", &mut self.jobs, jobs)?;
+        for (key, name) in respellings(self.jobs.written(), jobs)? {
+            if !self.jobs.has(name) {
+                self.jobs.rename(&key, name);
+            }
+        }
         let Some(alerts) = tree.table_mut().get_mut("alerts") else {
             return Ok(());
         };
         let pools: Vec<_> = self.pools.keys().map(String::as_str).chain(pools).collect();
         adopt(alerts, "pools", &mut self.alerts.pools, &pools)?;
-        let configured = self.jobs.keys().map(String::as_str);
-        let jobs: Vec<_> = configured.chain(jobs.iter().copied()).collect();
+        let jobs: Vec<_> = self.jobs.names().chain(jobs.iter().copied()).collect();
         adopt(alerts, "jobs", &mut self.alerts.jobs, &jobs)
     }
 
     fn node(&self, key: &[&str]) -> Option<&Node> {
-        key.iter()
-            .try_fold(&*self.tree, |node, key| node.child(key))
+        let (root, key) = match key {
+            ["jobs", rest @ ..] => (self.jobs.written(), rest),
+            _ => (&*self.tree, key),
+        };
+        key.iter().try_fold(root, |node, key| node.child(key))
     }
 }
 
@@ -345,26 +356,29 @@ fn adopt<T>(
     typed: &mut BTreeMap<String, T>,
     names: &[&str],
 ) -> Result<(), ConfigError> {
-    let nodes = tree
-        .table_mut()
-        .entry(section.to_owned())
-        .or_default()
-        .table_mut();
-    let spelt: Vec<_> = nodes
-        .iter()
-        .filter(|(_, node)| node.is_from_environment())
-        .map(|(key, _)| key.clone())
-        .collect();
-    for key in spelt {
-        let name = environment::spelt_like(&key, names.iter().copied())
-            .map_err(|error| error.at(nodes[&key].origin.as_ref()))?;
-        if let Some(name) = name.filter(|name| !typed.contains_key(*name)) {
-            let (node, settings) = (nodes.remove(&key), typed.remove(&key));
-            nodes.extend(node.map(|node| (name.to_owned(), node)));
+    let nodes = tree.table_mut().entry(section.into()).or_default();
+    for (key, name) in respellings(nodes, names)? {
+        if !typed.contains_key(name) {
+            nodes.rename(&key, name);
+            let settings = typed.remove(&key);
             typed.extend(settings.map(|settings| (name.to_owned(), settings)));
         }
     }
     Ok(())
+}
+
+/// The keys of `table` that only the environment has made, each with the one of `names` that it stands for.
+fn respellings<'a>(table: &Node, names: &[&'a str]) -> Result<Vec<(String, &'a str)>, ConfigError> {
+    let mut found = Vec::new();
+    for (key, node) in table
+        .entries()
+        .filter(|(_, node)| node.is_from_environment())
+    {
+        let name = environment::spelt_like(key, names.iter().copied())
+            .map_err(|error| error.at(node.origin.as_ref()))?;
+        found.extend(name.map(|name| (key.to_owned(), name)));
+    }
+    Ok(found)
 }
 
 /// Reads a request's body or query by the same rules as a file.

@@ -1,9 +1,12 @@
 //! TOML and YAML text into a tree that remembers each key's line.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use compact_str::CompactString;
+use litemap::Entry;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
@@ -13,6 +16,9 @@ use super::environment::is_ours;
 use super::error::{ConfigError, Origin};
 use super::properties::{self, Property};
 use super::tree::{Node, Value};
+
+/// A file with more text than this is parsed in pieces.
+const PIECE_BYTES: usize = 64 * 1024;
 
 /// Text to parse, and the file it came from.
 pub(super) struct Document<'a> {
@@ -59,27 +65,69 @@ impl<'a> Document<'a> {
     }
 
     pub(super) fn toml(&self) -> Result<Node, ConfigError> {
-        let table = DeTable::parse(self.text).map_err(|error| {
-            let line = error.span().and_then(|span| self.line_of(span.start));
-            self.syntax_error("TOML", error.message(), line)
-        })?;
-        Ok(Node::new(
-            self.toml_value(DeValue::Table(table.into_inner())),
-            self.origin(None),
-        ))
+        (self.toml_in_pieces()).map_or_else(|| self.toml_piece(0..self.text.len()), Ok)
     }
 
-    fn toml_value(&self, value: DeValue<'_>) -> Value {
-        let node =
-            |offset, value| Node::new(self.toml_value(value), self.origin(self.line_of(offset)));
+    /// The parser takes forty times the memory of its text, so a long file is cut before some of its job sections.
+    ///
+    /// `None` if only the whole can tell what the file means: a piece does not parse, as when a cut falls inside
+    /// a string, or two pieces write to the same job or other table.
+    fn toml_in_pieces(&self) -> Option<Node> {
+        let mut cuts = vec![0];
+        for (at, _) in self.text.match_indices("\n[jobs.") {
+            if at - cuts[cuts.len() - 1] >= PIECE_BYTES {
+                cuts.push(at + 1);
+            }
+        }
+        cuts.push(self.text.len());
+        let mut pieces = (cuts.array_windows()).map(|&[from, to]| self.toml_piece(from..to).ok());
+        let mut root = pieces.next()??;
+        let mut jobs = Vec::new();
+        for piece in pieces {
+            for (key, mut node) in std::mem::take(piece?.table_mut()) {
+                match root.table_mut().entry(key) {
+                    Entry::Vacant(entry) => drop(entry.insert(node)),
+                    Entry::Occupied(entry) if entry.key() == "jobs" => {
+                        jobs.extend(std::mem::take(node.table_mut()));
+                    }
+                    Entry::Occupied(_) => return None,
+                }
+            }
+        }
+        if jobs.is_empty() {
+            return Some(root);
+        }
+        let Value::Table(all) = &mut root.descend("jobs", None).value else {
+            return None;
+        };
+        let count = all.len() + jobs.len();
+        all.extend(jobs);
+        (all.len() == count).then_some(root)
+    }
+
+    fn toml_piece(&self, piece: Range<usize>) -> Result<Node, ConfigError> {
+        let start = piece.start;
+        let table = DeTable::parse(&self.text[piece]).map_err(|error| {
+            let line = (error.span()).and_then(|span| self.line_of(start + span.start));
+            self.syntax_error("TOML", error.message(), line)
+        })?;
+        let value = self.toml_value(start, DeValue::Table(table.into_inner()));
+        Ok(Node::new(value, self.origin(None)))
+    }
+
+    fn toml_value(&self, start: usize, value: DeValue<'_>) -> Value {
+        let node = |offset, value| {
+            let origin = self.origin(self.line_of(start + offset));
+            Node::new(self.toml_value(start, value), origin)
+        };
         let number = |text: String, number: Option<serde_json::Number>| match number {
-            Some(number) => Value::Bare(text, number.into()),
-            None => Value::Text(text),
+            Some(number) => Value::bare(text, number.into()),
+            None => Value::text(text),
         };
         match value {
-            DeValue::String(text) => Value::Text(text.into_owned()),
-            DeValue::Datetime(time) => Value::Text(time.to_string()),
-            DeValue::Boolean(flag) => Value::Bare(flag.to_string(), flag.into()),
+            DeValue::String(text) => Value::text(&*text),
+            DeValue::Datetime(time) => Value::text(time.to_string()),
+            DeValue::Boolean(flag) => Value::bare(flag.to_string(), flag.into()),
             DeValue::Integer(n) => {
                 let parsed = i128::from_str_radix(n.as_str(), n.radix()).ok();
                 number(
@@ -100,32 +148,29 @@ impl<'a> Document<'a> {
                     .map(|item| node(item.span().start, item.into_inner()))
                     .collect(),
             ),
-            DeValue::Table(entries) => Value::Table(
-                entries
-                    .into_iter()
-                    .map(|(key, value)| {
-                        let value = node(key.span().start, value.into_inner());
-                        (key.into_inner().into_owned(), value)
-                    })
-                    .collect(),
-            ),
+            DeValue::Table(entries) => Value::table(entries.into_iter().map(|(key, value)| {
+                let value = node(key.span().start, value.into_inner());
+                (key.into_inner(), value)
+            })),
         }
     }
 
     pub(super) fn properties(&self) -> Result<Node, ConfigError> {
-        let properties = properties::parse(self.text).map_err(|line| {
+        let mut properties = properties::parse(self.text).map_err(|line| {
             let message = "`\\u` needs four hexadecimal digits, and a backslash is written `\\\\`";
             self.syntax_error("properties", message, Some(line))
         })?;
+        // A table takes its keys fastest in order. Those of one section keep theirs, as the last one wins.
+        properties.sort_by(|a, b| a.key.split('.').take(2).cmp(b.key.split('.').take(2)));
         let mut root = Node::new(Value::Blank, self.origin(None));
         for Property { line, key, value } in properties {
             let origin = self.origin(Some(line));
             // Spring's keys stay whole, as one of them may be the start of another.
             let node = match key.split('.').next().is_some_and(is_ours) {
                 true => root.descend(&key, Some(&origin)),
-                false => root.table_mut().entry(key).or_default(),
+                false => root.table_mut().entry(key.into()).or_default(),
             };
-            *node = Node::new(Value::Text(value), origin);
+            *node = Node::new(Value::text(value), origin);
         }
         Ok(root)
     }
@@ -164,58 +209,64 @@ impl<'a> Document<'a> {
                 enforce_alias_anchor_ratio: false,
             },
         };
-        let root: Option<Spanned<Yaml>> = serde_saphyr::from_str_with_options(self.text, options)
-            .map_err(|error| {
-            let message = error.render_with_formatter(&UserMessageFormatter);
-            self.syntax_error("YAML", &message, error.location().and_then(yaml_line))
-        })?;
+        let root: Option<Yaml> =
+            serde_saphyr::from_str_with_options(self.text, options).map_err(|error| {
+                let message = error.render_with_formatter(&UserMessageFormatter);
+                self.syntax_error("YAML", &message, error.location().and_then(yaml_line))
+            })?;
         let value = root.map_or(Value::Blank, |root| self.yaml_value(root));
         Ok(Node::new(value, self.origin(None)))
     }
 
-    fn yaml_value(&self, yaml: Spanned<Yaml>) -> Value {
-        let node = |at, value| Node::new(self.yaml_value(value), self.origin(yaml_line(at)));
-        match yaml.value {
-            Yaml::Scalar(Json::Null) => Value::Blank,
-            Yaml::Scalar(Json::String(text)) => Value::Text(text),
-            Yaml::Scalar(json) => {
-                let written = self.yaml_source(yaml.defined);
-                Value::Bare(
+    fn yaml_value(&self, yaml: Yaml) -> Value {
+        let node = |line, value| Node::new(self.yaml_value(value), self.origin(line));
+        match yaml {
+            Yaml::Blank => Value::Blank,
+            Yaml::Text(text) => Value::Text(text),
+            Yaml::Bare(bare) => {
+                let (json, bytes) = *bare;
+                let written = bytes.and_then(|bytes| self.text.get(bytes));
+                Value::bare(
                     written.map_or_else(|| json.to_string(), str::to_owned),
                     json,
                 )
             }
-            Yaml::List(items) => Value::List(
-                items
-                    .into_iter()
-                    .map(|item| node(item.referenced, item))
-                    .collect(),
-            ),
-            Yaml::Table(entries) => Value::Table(
-                entries
-                    .into_iter()
-                    .map(|(key, value)| (key.value, node(key.referenced, value)))
-                    .collect(),
+            Yaml::List(items) => Value::List(Vec::from_iter(
+                items.into_iter().map(|(line, item)| node(line, item)),
+            )),
+            Yaml::Table(entries) => Value::table(
+                (entries.into_iter()).map(|(key, line, value)| (key, node(line, value))),
             ),
         }
     }
+}
 
-    fn yaml_source(&self, at: Location) -> Option<&str> {
-        let start = usize::try_from(at.span().byte_offset()?).ok()?;
-        let length = usize::try_from(at.span().byte_len()?).ok()?;
-        self.text.get(start..start + length)
-    }
+fn yaml_bytes(at: Location) -> Option<Range<usize>> {
+    let start = usize::try_from(at.span().byte_offset()?).ok()?;
+    Some(start..start + usize::try_from(at.span().byte_len()?).ok()?)
 }
 
 fn yaml_line(at: Location) -> Option<usize> {
     usize::try_from(at.line()).ok().filter(|&line| line > 0)
 }
 
-/// Any YAML value, with positions.
+/// Any YAML value, with the line of each item and key.
 enum Yaml {
-    Scalar(Json),
-    List(Vec<Spanned<Yaml>>),
-    Table(Vec<(Spanned<String>, Spanned<Yaml>)>),
+    Blank,
+    Text(CompactString),
+    /// A number or boolean, and where it is written.
+    Bare(Box<(Json, Option<Range<usize>>)>),
+    List(Box<[(Option<usize>, Yaml)]>),
+    Table(Box<[(CompactString, Option<usize>, Yaml)]>),
+}
+
+impl From<Spanned<Yaml>> for Yaml {
+    fn from(mut spanned: Spanned<Self>) -> Self {
+        if let Self::Bare(bare) = &mut spanned.value {
+            bare.1 = yaml_bytes(spanned.defined);
+        }
+        spanned.value
+    }
 }
 
 impl<'de> Deserialize<'de> for Yaml {
@@ -229,7 +280,7 @@ struct YamlVisitor;
 macro_rules! scalars {
     ($($method:ident($type:ty)),*) => {$(
         fn $method<E>(self, value: $type) -> Result<Yaml, E> {
-            Ok(Yaml::Scalar(value.into()))
+            Ok(Yaml::Bare(Box::new((value.into(), None))))
         }
     )*};
 }
@@ -245,22 +296,29 @@ impl<'de> Visitor<'de> for YamlVisitor {
         visit_bool(bool),
         visit_i64(i64),
         visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
+        visit_f64(f64)
     );
 
+    fn visit_str<E>(self, text: &str) -> Result<Yaml, E> {
+        Ok(Yaml::Text(text.into()))
+    }
+
     fn visit_unit<E>(self) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Json::Null))
+        Ok(Yaml::Blank)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Yaml, A::Error> {
-        std::iter::from_fn(|| seq.next_element().transpose())
+        let item = |item: Spanned<Yaml>| (yaml_line(item.referenced), item.into());
+        std::iter::from_fn(|| Some(seq.next_element().transpose()?.map(item)))
             .collect::<Result<_, _>>()
             .map(Yaml::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Yaml, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose())
+        let entry = |(key, value): (Spanned<String>, Spanned<Yaml>)| {
+            (key.value.into(), yaml_line(key.referenced), value.into())
+        };
+        std::iter::from_fn(|| Some(map.next_entry().transpose()?.map(entry)))
             .collect::<Result<_, _>>()
             .map(Yaml::Table)
     }

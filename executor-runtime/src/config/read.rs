@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
             .unwrap_or(written)
             .replace('_', "");
         let in_other_notation = || match &self.node.value {
-            Value::Bare(_, Json::Number(number)) => number.to_string().parse().ok(),
+            Value::Bare(bare) => bare.1.as_number()?.to_string().parse().ok(),
             _ => None,
         };
         digits
@@ -114,11 +114,7 @@ impl<'a> Reader<'a> {
 
     fn entries(self) -> Result<Vec<(&'a str, &'a Node)>> {
         match &self.node.value {
-            Value::Table(entries) => Ok(entries
-                .iter()
-                .map(|(key, node)| (key.as_str(), node))
-                .collect()),
-            Value::Blank => Ok(Vec::new()),
+            Value::Table(_) | Value::Blank => Ok(self.node.entries().collect()),
             _ => Err(self.mismatch("a table")),
         }
     }
@@ -144,8 +140,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         match &self.node.value {
             Value::Blank | Value::Null => visitor.visit_unit(),
             Value::Text(text) => visitor.visit_str(text),
-            Value::Bare(_, json) => json
-                .clone()
+            Value::Bare(bare) => (bare.1.clone())
                 .deserialize_any(visitor)
                 .map_err(ConfigError::new),
             Value::List(_) => self.deserialize_seq(visitor),
@@ -209,7 +204,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Value::Blank => &[],
             Value::Text(text) if self.node.is_from_flat_text() => {
                 let item = |text: &str| Node {
-                    value: Value::Text(text.to_owned()),
+                    value: Value::text(text),
                     origin: None,
                 };
                 split = text
@@ -258,8 +253,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             .deserialize_struct(name, keys, visitor);
         }
         let mut entries = self.entries()?;
-        let valid = [keys, self.shared].concat();
-        if let Some((key, node)) = entries.iter().find(|(key, _)| !valid.contains(key)) {
+        let is_valid = |key| keys.contains(key) || self.shared.contains(key);
+        if let Some((key, node)) = entries.iter().find(|(key, _)| !is_valid(key)) {
+            let valid = [keys, self.shared].concat();
             let error = ConfigError::new(format_args!("unknown key; {}", suggest(key, &valid)));
             return Err(error.at(node.origin.as_ref()).under(key));
         }

@@ -125,21 +125,21 @@ impl Config {
     /// Also the edited keys that cannot.
     pub(crate) fn reloaded(&self, original: &Self, edited: Self) -> (Self, Vec<String>) {
         let mut waiting = fixed_edits(&original.tree, &edited.tree);
+        let mut jobs = edited.jobs;
+        if !self.jobs.is_as_written() && self.jobs != original.jobs {
+            merge("jobs", &self.jobs, &original.jobs, &mut jobs, &mut waiting);
+        }
+        let mut pools = edited.pools;
+        merge(
+            "pools",
+            &self.pools,
+            &original.pools,
+            &mut pools,
+            &mut waiting,
+        );
         let mut live = Self {
-            pools: merge(
-                "pools",
-                &self.pools,
-                &original.pools,
-                edited.pools,
-                &mut waiting,
-            ),
-            jobs: merge(
-                "jobs",
-                &self.jobs,
-                &original.jobs,
-                edited.jobs,
-                &mut waiting,
-            ),
+            pools,
+            jobs,
             tree: edited.tree,
             ..self.clone()
         };
@@ -176,13 +176,14 @@ fn take<T: PartialEq>(
     }
 }
 
+/// Keeps in `edited` the sections that code changed after loading.
 fn merge<T: Clone + PartialEq>(
     table: &str,
     started: &BTreeMap<String, T>,
     original: &BTreeMap<String, T>,
-    mut edited: BTreeMap<String, T>,
+    edited: &mut BTreeMap<String, T>,
     waiting: &mut Vec<String>,
-) -> BTreeMap<String, T> {
+) {
     let names = started.keys().chain(original.keys());
     let by_code: BTreeSet<_> = names
         .filter(|name| started.get(*name) != original.get(*name))
@@ -197,7 +198,6 @@ fn merge<T: Clone + PartialEq>(
                 .map(|section| (name.clone(), section.clone())),
         );
     }
-    edited
 }
 
 fn is_live(key: &[&str]) -> bool {
@@ -236,25 +236,12 @@ fn fixed_edits(old: &Node, new: &Node) -> Vec<String> {
         }
     }
 
+    /// Quoting a number changes nothing.
+    fn is_same(old: &Node, new: &Node) -> bool {
+        old.says_the_same(new) || old.text().is_some() && old.text() == new.text()
+    }
+
     let mut found = Vec::new();
     walk([Some(old), Some(new)], &mut Vec::new(), &mut found);
     found
-}
-
-/// Whether both say the same, wherever they were written.
-fn is_same(old: &Node, new: &Node) -> bool {
-    match (&old.value, &new.value) {
-        (Value::List(old), Value::List(new)) => {
-            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same(old, new))
-        }
-        (Value::Table(old), Value::Table(new)) => {
-            old.keys().eq(new.keys())
-                && old
-                    .values()
-                    .zip(new.values())
-                    .all(|(old, new)| is_same(old, new))
-        }
-        (Value::List(_) | Value::Table(_), _) | (_, Value::List(_) | Value::Table(_)) => false,
-        _ => old.text() == new.text(),
-    }
 }

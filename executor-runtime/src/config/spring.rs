@@ -48,8 +48,8 @@ pub(super) fn translate(
     root: &mut Node,
     variables: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)],
 ) -> Result<(), ConfigError> {
-    let may_be_xxl = |key: &String| key.to_lowercase().starts_with("xxl");
-    if !matches!(&root.value, Value::Table(entries) if entries.keys().any(may_be_xxl)) {
+    let may_be_xxl = |(key, _): (&str, _)| key.to_lowercase().starts_with("xxl");
+    if !root.entries().any(may_be_xxl) {
         return Ok(());
     }
     let mut settings = Settings::new();
@@ -59,7 +59,7 @@ pub(super) fn translate(
         return Ok(());
     };
     let backend = Node {
-        value: Value::Text("xxl-job".into()),
+        value: Value::text("xxl-job"),
         origin: first.origin.clone(),
     };
     settings
@@ -94,7 +94,7 @@ fn translate_each(settings: &Settings) -> Result<BTreeMap<&'static str, Node>, C
             continue;
         };
         let node = Node {
-            value: Value::Text(text),
+            value: Value::text(text),
             origin: setting.origin.clone(),
         };
         match translated.get(key) {
@@ -154,7 +154,8 @@ fn flatten(node: &Node, name: &str, settings: &mut Settings) {
         }
         Value::List(items) => Vec::from_iter(items.iter().filter_map(Node::text)).join(","),
         Value::Blank | Value::Null => return,
-        Value::Text(text) | Value::Bare(text, _) => text.clone(),
+        Value::Text(text) => text.to_string(),
+        Value::Bare(bare) => bare.0.to_string(),
     };
     let (name, origin) = (name.to_owned(), node.origin.clone());
     settings.insert(relaxed(&name), Setting { name, text, origin });

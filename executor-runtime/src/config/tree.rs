@@ -1,12 +1,16 @@
 //! The one form that every source is brought into, so that all are read by the same rules.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
+use compact_str::CompactString;
+use litemap::LiteMap;
 use serde_json::Value as Json;
 
 use super::error::Origin;
 use super::properties;
+
+/// A sorted list with its short keys inline, as a file may have a hundred thousand tables of two keys.
+pub(super) type Table = LiteMap<CompactString, Node>;
 
 /// A value and where it was written.
 #[derive(Clone, Default)]
@@ -22,11 +26,30 @@ pub(super) enum Value {
     Blank,
     /// JSON's `null`, which only settings that can be turned off accept.
     Null,
-    Text(String),
+    Text(CompactString),
     /// An unquoted number or boolean. The text is kept so that `token: 007` stays "007".
-    Bare(String, Json),
+    Bare(Box<(CompactString, Json)>),
     List(Vec<Node>),
-    Table(BTreeMap<String, Node>),
+    Table(Table),
+}
+
+impl Value {
+    pub(super) fn text(text: impl Into<CompactString>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub(super) fn bare(text: impl Into<CompactString>, json: Json) -> Self {
+        Self::Bare(Box::new((text.into(), json)))
+    }
+
+    pub(super) fn table<K: Into<CompactString>>(
+        entries: impl IntoIterator<Item = (K, Node), IntoIter: ExactSizeIterator>,
+    ) -> Self {
+        let entries = entries.into_iter();
+        let mut table = Table::with_capacity(entries.len());
+        table.extend(entries.map(|(key, node)| (key.into(), node)));
+        Self::Table(table)
+    }
 }
 
 impl Node {
@@ -41,12 +64,10 @@ impl Node {
         let child = |json| Self::from_json(json, origin);
         let value = match json {
             Json::Null => Value::Null,
-            Json::String(text) => Value::Text(text),
-            Json::Bool(_) | Json::Number(_) => Value::Bare(json.to_string(), json),
+            Json::String(text) => Value::text(text),
+            Json::Bool(_) | Json::Number(_) => Value::bare(json.to_string(), json),
             Json::Array(items) => Value::List(items.into_iter().map(child).collect()),
-            Json::Object(map) => {
-                Value::Table(map.into_iter().map(|(k, v)| (k, child(v))).collect())
-            }
+            Json::Object(map) => Value::table(map.into_iter().map(|(k, v)| (k, child(v)))),
         };
         Self {
             value,
@@ -56,7 +77,8 @@ impl Node {
 
     pub(super) fn text(&self) -> Option<&str> {
         match &self.value {
-            Value::Text(text) | Value::Bare(text, _) => Some(text),
+            Value::Text(text) => Some(text),
+            Value::Bare(bare) => Some(&bare.0),
             _ => None,
         }
     }
@@ -69,10 +91,43 @@ impl Node {
         }
     }
 
+    /// Its keys and their nodes, if it is a table.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
+        let table = match &self.value {
+            Value::Table(table) => Some(table),
+            _ => None,
+        };
+        (table.into_iter().flatten()).map(|(key, node)| (key.as_str(), node))
+    }
+
+    pub(super) fn rename(&mut self, from: &str, to: &str) {
+        let node = self.table_mut().remove(from);
+        self.table_mut().extend(node.map(|node| (to.into(), node)));
+    }
+
+    /// Whether both say the same, wherever they were written.
+    pub(super) fn says_the_same(&self, other: &Self) -> bool {
+        match (&self.value, &other.value) {
+            (Value::List(ours), Value::List(theirs)) => {
+                let mut pairs = ours.iter().zip(theirs);
+                ours.len() == theirs.len() && pairs.all(|(ours, theirs)| ours.says_the_same(theirs))
+            }
+            (Value::Table(ours), Value::Table(theirs)) => {
+                let mut pairs = ours.values().zip(theirs.values());
+                ours.keys().eq(theirs.keys())
+                    && pairs.all(|(ours, theirs)| ours.says_the_same(theirs))
+            }
+            (Value::Text(ours), Value::Text(theirs)) => ours == theirs,
+            (Value::Bare(ours), Value::Bare(theirs)) => ours == theirs,
+            (Value::Blank, Value::Blank) | (Value::Null, Value::Null) => true,
+            _ => false,
+        }
+    }
+
     /// This node's entries, after making it a table if it was anything else.
-    pub(super) fn table_mut(&mut self) -> &mut BTreeMap<String, Node> {
+    pub(super) fn table_mut(&mut self) -> &mut Table {
         if !matches!(self.value, Value::Table(_)) {
-            self.value = Value::Table(BTreeMap::new());
+            self.value = Value::Table(Table::new());
         }
         match &mut self.value {
             Value::Table(entries) => entries,
@@ -87,7 +142,7 @@ impl Node {
                 value: Value::Blank,
                 origin: origin.cloned(),
             };
-            node.table_mut().entry(key.to_owned()).or_insert(blank)
+            node.table_mut().entry(key.into()).or_insert(blank)
         })
     }
 

@@ -79,13 +79,13 @@ impl Parts {
         }
         let unconfigured = catalog
             .handler_names()
-            .filter(|name| !config.jobs.contains_key(*name));
-        for name in config.jobs.keys().map(String::as_str).chain(unconfigured) {
+            .filter(|name| !config.jobs.has(name));
+        for name in config.jobs.names().chain(unconfigured) {
             let locate = |(key, message): Fault| config.error_at(&["jobs", name, key], message);
-            let section = config.jobs.get(name);
-            let mut job = catalog.unconfigured(name, section, config, locate)?;
+            let section = config.jobs.section(name);
+            let mut job = catalog.unconfigured(name, section.as_deref(), config, locate)?;
             if let Some(section) = section {
-                section::apply(section.clone(), &mut job.settings);
+                section::apply(section.into_owned(), &mut job.settings);
             }
             job.settings.zone = job.settings.zone.or_else(|| config.zone.clone());
             catalog
@@ -108,8 +108,7 @@ impl Catalog {
             .map(String::as_str)
             .chain([DEFAULT_POOL]);
         let pools: BTreeSet<_> = pools.chain(self.pools.declared_names()).collect();
-        let jobs = config.jobs.keys().map(String::as_str);
-        let jobs: BTreeSet<_> = jobs.chain(self.handler_names()).collect();
+        let jobs: BTreeSet<_> = config.jobs.names().chain(self.handler_names()).collect();
         let [bounded_pools, bounded_jobs] = config.tuning.bounds.names();
         for (section, what, rules, bounded, known) in [
             ("pools", "pool", &config.alerts.pools, bounded_pools, pools),

@@ -139,7 +139,10 @@ impl Catalog {
         }
         let entry = JobEntry {
             name: Arc::clone(&name),
-            params: settings.params.as_str().into(),
+            params: match settings.params.as_str() {
+                "" => Arc::default(),
+                params => params.into(),
+            },
             settings,
             handler: job.handler,
             pool,

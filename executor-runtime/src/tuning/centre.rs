@@ -192,7 +192,7 @@ impl State {
     }
 
     fn refuse_remote_code(&self, document: &Config) -> Result<(), ConfigError> {
-        for (name, job) in &document.jobs {
+        for (name, job) in document.jobs.sections() {
             if let Some(key) = job.local_only_key() {
                 let permitted = self.sources.local.tuning.permit_remote_code();
                 permitted.map_err(|error| document.error_at(&["jobs", name, key], error))?;

@@ -186,7 +186,8 @@ pub(super) fn edited_subjects(old: &Sources, new: &Sources) -> BTreeSet<Subject>
     let mut subjects = BTreeSet::from([Subject::Alerts]);
     for pair in [[&*old.local, &*new.local], centres] {
         subjects.extend(edited(pair, |config| &config.pools).map(Subject::Pool));
-        subjects.extend(edited(pair, |config| &config.jobs).map(Subject::Job));
+        let jobs = pair[0].jobs.differing(&pair[1].jobs).into_iter();
+        subjects.extend(jobs.map(|name| Subject::Job(name.into())));
         subjects.extend(edited(pair, |config| &config.alerts.pools).map(Subject::PoolAlerts));
         subjects.extend(edited(pair, |config| &config.alerts.jobs).map(Subject::JobAlerts));
     }
@@ -200,14 +201,12 @@ pub(super) fn hidden_edits(old: &Sources, new: &Sources) -> BTreeMap<Subject, Ve
         edits.insert(Subject::Alerts, vec!["channels"]);
     }
     for (old, new) in old.documents().zip(new.documents()) {
-        for (name, after) in &new.jobs {
-            let keys = old
-                .jobs
-                .get(name)
-                .map(|before| section::local_edits(before, after));
+        for name in old.jobs.differing(&new.jobs) {
+            let keys = (old.jobs.section(name).zip(new.jobs.section(name)))
+                .map(|(before, after)| section::local_edits(&before, &after));
             if let Some(keys) = keys.filter(|keys| !keys.is_empty()) {
                 edits
-                    .entry(Subject::Job(name.clone()))
+                    .entry(Subject::Job(name.into()))
                     .or_default()
                     .extend(keys);
             }

@@ -123,7 +123,7 @@ impl State {
         subjects.extend(homeless.map(|job| Subject::Job(job.name.clone())));
         if let Some(centre) = &sources.centre {
             // The next start must not depend on the centre.
-            subjects.extend(centre.jobs.keys().cloned().map(Subject::Job));
+            subjects.extend(centre.jobs.names().map(|name| Subject::Job(name.into())));
             let alone = Sources {
                 local: sources.local.clone(),
                 centre: None,

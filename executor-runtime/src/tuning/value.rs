@@ -29,7 +29,9 @@ impl Section {
         let alerts = &config.alerts;
         Some(match subject {
             Subject::Pool(name) => Self::Pool(config.pools.get(name)?.clone()),
-            Subject::Job(name) => Self::Job(config.jobs.get(name)?.clone().into(), Vec::new()),
+            Subject::Job(name) => {
+                Self::Job(config.jobs.section(name)?.into_owned().into(), Vec::new())
+            }
             Subject::Alerts => Self::Rules(alerts.defaults()),
             Subject::PoolAlerts(name) => Self::Rules(alerts.pools.get(name)?.clone()),
             Subject::JobAlerts(name) => Self::Rules(alerts.jobs.get(name)?.clone()),

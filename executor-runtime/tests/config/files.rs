@@ -226,3 +226,58 @@ fn an_invisible_space_is_named_as_the_cause() {
         );
     }
 }
+
+/// Enough job sections to be parsed in several pieces.
+fn many_jobs(names: std::ops::Range<u32>) -> String {
+    let section = |job| format!("[jobs.j{job}]\nhandler = 'work'\nshards = {}\n", job + 1);
+    names.map(section).collect()
+}
+
+#[test]
+fn a_long_file_means_what_a_short_one_would() {
+    let (early, late) = (many_jobs(0..4_000), many_jobs(4_000..8_000));
+    let load = |middle: &str, end: &str| Config::from_toml(&format!("{early}{middle}{late}{end}"));
+
+    let config = load("[pools.db]\nmax_threads = 3\n", "").unwrap();
+    assert_eq!((config.jobs.len(), config.pools.len()), (8_000, 1));
+    let line = config.origin(&["jobs", "j7999", "shards"]).unwrap();
+    assert_eq!(line.to_string(), "line 24002");
+    assert_eq!(config.jobs["j7999"].shards, Some(8_000));
+
+    let quoted = load(
+        &format!("params = '''\n{}'''\n", late.replace('\'', "\"")),
+        "",
+    )
+    .unwrap();
+    assert_eq!(quoted.jobs.len(), 8_000);
+    assert_eq!(
+        quoted.jobs["j3999"].params.as_ref().unwrap().len(),
+        late.len()
+    );
+
+    let scattered = load("[pools.a]\n", "[pools.b]\n[jobs.j0.params]\nday = 1\n").unwrap();
+    assert_eq!(scattered.pools.len(), 2);
+    assert_eq!(scattered.jobs["j0"].params.as_deref(), Some(r#"{"day":1}"#));
+
+    for (end, expected) in [
+        ("[jobs.j0]\nretries = 1\n", "line 24001: not valid TOML"),
+        ("shard = 2\n", "line 24001: jobs.j7999.shard: unknown key"),
+        ("cron = \n", "line 24001: not valid TOML"),
+    ] {
+        let error = load("", end).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_change_to_a_copy_s_jobs_leaves_the_original_alone() {
+    let original = Config::from_toml(&many_jobs(0..2)).unwrap();
+    let mut copy = original.clone();
+    assert_eq!(copy.jobs, original.jobs);
+    copy.jobs.remove("j0");
+    copy.jobs.get_mut("j1").unwrap().shards = Some(0);
+    assert_eq!((copy.jobs.len(), original.jobs.len()), (1, 2));
+    let error = copy.validate().unwrap_err().to_string();
+    assert_eq!(error, "line 6: jobs.j1.shards: must be at least 1");
+    original.validate().unwrap();
+}
