@@ -80,6 +80,7 @@ impl From<Refused> for Problem {
             | Refused::Full
             | Refused::Store(_)
             | Refused::Unsynced(_)
+            | Refused::CancelUnstored(_)
             | Refused::Backend(_) => StatusCode::SERVICE_UNAVAILABLE,
             Refused::Invalid(_) => StatusCode::BAD_REQUEST,
         };

@@ -163,8 +163,11 @@ impl Dispatcher {
 
     /// Cancels a run, for good: no retry or rerun follows it. One that is queued ends at once. One that is
     /// running is interrupted, with its sub-tasks, and ends when they have stopped or been abandoned.
+    ///
+    /// A failing disk does not keep the run from being stopped, but makes the answer [`Refused::CancelUnstored`].
     pub fn cancel(&self, id: RunId) -> Result<(), Refused> {
-        self.stop_run(id, Stop::Cancelled)
+        self.stop_run(id, Stop::Cancelled)?;
+        self.0.store.secure().map_err(Refused::CancelUnstored)
     }
 
     /// Stops a run for a backend's own reason, such as a lost session. It ends `cancelled` and

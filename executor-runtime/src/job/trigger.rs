@@ -217,7 +217,8 @@ impl Trigger {
     }
 }
 
-/// Why the dispatcher did not take a trigger or a command. Nothing was changed or recorded.
+/// Why the dispatcher did not take a trigger or a command. Nothing was changed or recorded, unless the
+/// variant says so.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refused {
@@ -253,10 +254,15 @@ pub enum Refused {
     /// The store cannot take it. Work resumes by itself when the disk does.
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// Unlike any other refusal, the runs were stored and go ahead. The disk has not confirmed them as
+    /// The runs were stored and go ahead all the same. The disk has not confirmed them as
     /// `store.sync` asks, so a loss of power could take them.
     #[error("the runs go ahead, but the disk has not confirmed them: {0}")]
     Unsynced(StoreError),
+    /// The run is being stopped all the same, and the cancel is stored when the disk is back.
+    #[error(
+        "the run is being stopped, but the cancel is not stored, so a crash now would run it again: {0}"
+    )]
+    CancelUnstored(StoreError),
     /// The backend took the command over, and cannot carry it out now.
     #[error("{0}")]
     Backend(String),

@@ -230,6 +230,13 @@ impl Inner {
         }
     }
 
+    /// Makes what is staged as safe as [`commit_synced`](Self::commit_synced) would, or says why it is not.
+    pub(crate) fn secure(&self) -> Result<(), StoreError> {
+        self.flush();
+        let fault = self.state.lock().journal_fault.clone();
+        fault.map_or_else(|| self.sync_if_asked(), Err)
+    }
+
     /// Writes what is staged and then `batch`, in one call.
     fn write(&self, writer: &mut Writer, batch: Option<&Batch>) -> Result<(), StoreError> {
         if let Some(journal) = &mut writer.journal {

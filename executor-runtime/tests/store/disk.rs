@@ -101,6 +101,7 @@ mod full {
                 .any(|alert| alert.kind == Kind::Store)
         };
         let (running, queued) = (fire(&executor).await, fire(&executor).await);
+        let unwanted = fire(&executor).await;
         gate.reached(1).await;
 
         // Part of the next write fits.
@@ -111,6 +112,8 @@ mod full {
             Err(Refused::Store(_))
         ));
         assert!(executor.dispatcher().pause("job").is_err());
+        let cancelled = executor.dispatcher().cancel(unwanted.runs()[0].id());
+        assert!(matches!(cancelled, Err(Refused::CancelUnstored(_))));
         eventually(is_alerted).await;
         gate.open();
         assert_all_succeed(&running).await;
@@ -118,7 +121,11 @@ mod full {
         assert_eq!((status(&queued), gate.arrivals()), (RunStatus::Queued, 1));
         assert_eq!(
             story(&history(&executor)),
-            ["Manual 1 succeeded", "Manual 1 queued"]
+            [
+                "Manual 1 succeeded",
+                "Manual 1 queued",
+                "Manual 1 cancelled"
+            ]
         );
 
         limit_files_to(None);
@@ -127,6 +134,7 @@ mod full {
         eventually(|| !is_alerted()).await;
         let crashed = copy_of(&home);
         let stored = history(&start_in(&crashed, "", []).await);
-        assert_eq!(story(&stored), ["Manual 1 succeeded"; 3]);
+        let done = "Manual 1 succeeded";
+        assert_eq!(story(&stored), [done, done, "Manual 1 cancelled", done]);
     }
 }
