@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use executor_runtime::alert::{Condition, Kind};
 use executor_runtime::job::{
-    BackendError, Cause, Dispatcher, JobChange, JobInfo, Records, Refused, Results, Trigger, Writes,
+    BackendError, Cause, Dispatcher, JobChange, JobInfo, Records, Refused, Results, Run, Trigger,
+    Writes,
 };
 use jiff::Timestamp;
 
@@ -14,7 +15,7 @@ use super::executions::Executions;
 use super::gates::Gates;
 use super::ledger::{Ledger, awaits_store, patiently};
 use super::{Shared, system_time, trigger};
-use crate::schedule::{Clock, Due, Graph, Place, Planner, ScheduleError, Timer};
+use crate::schedule::{Clock, Due, Graph, MISFIRE_AFTER, Place, Planner, ScheduleError, Timer};
 
 /// So many jobs or results are dealt with between two turns for the admin port.
 pub(super) const BATCH: usize = 128;
@@ -23,6 +24,13 @@ const PLACES_PER_READ: usize = 1_024;
 
 /// An error is one that waiting does not cure, such as a record that cannot be read. It stops the executor.
 pub(super) type Handled = Result<(), BackendError>;
+
+enum Event {
+    Due(Due),
+    Results(Vec<Run>),
+    Deadline(String),
+    Changes(Vec<JobChange>),
+}
 
 pub(super) struct Engine {
     pub(super) dispatcher: Dispatcher,
@@ -37,6 +45,8 @@ pub(super) struct Engine {
     pub(super) unswept: HashMap<String, usize>,
     pub(super) graph: Arc<Graph>,
     shared: Arc<Shared>,
+    /// When it began to deal with the present event.
+    turn_began: Timestamp,
 }
 
 impl Engine {
@@ -45,6 +55,7 @@ impl Engine {
             dispatcher: dispatcher.clone(),
             ledger: Ledger(dispatcher.clone()),
             timer: Timer::new(Arc::clone(&clock)),
+            turn_began: clock(),
             clock,
             results: dispatcher.results(),
             places: dispatcher.records("embedded.places"),
@@ -60,14 +71,29 @@ impl Engine {
         let mut changes = self.dispatcher.job_changes();
         self.load().await?;
         loop {
-            tokio::select! {
-                due = self.timer.next() => self.fire(due).await?,
-                runs = self.results.next(BATCH) => self.follow(runs).await?,
-                job = self.gates.next_deadline(&self.clock) => self.deadline_came(&job).await?,
-                changes = changes.next() => self.apply(changes).await?,
+            if self.has_been_kept_waiting() {
+                self.timer.read_clock();
+            }
+            let event = tokio::select! {
+                due = self.timer.next() => Event::Due(due),
+                runs = self.results.next(BATCH) => Event::Results(runs),
+                job = self.gates.next_deadline(&self.clock) => Event::Deadline(job),
+                changes = changes.next() => Event::Changes(changes),
+            };
+            self.turn_began = (self.clock)();
+            match event {
+                Event::Due(due) => self.fire(due).await?,
+                Event::Results(runs) => self.follow(runs).await?,
+                Event::Deadline(job) => self.deadline_came(&job).await?,
+                Event::Changes(changes) => self.apply(changes).await?,
             }
             tokio::task::yield_now().await;
         }
+    }
+
+    /// Whether this turn has taken so long, as by waiting for the store, that what was due may now be a misfire.
+    pub(super) fn has_been_kept_waiting(&self) -> bool {
+        self.turn_began.duration_until((self.clock)()) > MISFIRE_AFTER
     }
 
     async fn load(&mut self) -> Handled {
@@ -182,6 +208,11 @@ impl Engine {
         }
         // In this order, because the places in `moved` may be older than those that come with fires.
         self.ledger.write(&moved).await?;
+        if self.has_been_kept_waiting() {
+            for trigger in triggers.drain(..) {
+                self.go_back(trigger.job_name()).await?;
+            }
+        }
         let refusals = self.ledger.offer(&triggers).await;
         for Due { job, next, .. } in &batch {
             (self.dispatcher).set_next_fire(job, next.and_then(system_time));
@@ -203,7 +234,7 @@ impl Engine {
 
     /// Waits for the store, and then has `job` go on from its stored place as after a restart. So its misfire
     /// policy judges the time that could not be stored, together with those that have passed since.
-    async fn go_back(&mut self, job: &str) -> Handled {
+    pub(super) async fn go_back(&mut self, job: &str) -> Handled {
         let place = patiently(|| self.places.get::<Place>(job)).await?;
         if let Some(place) = &place {
             (self

@@ -72,7 +72,8 @@ impl Gates {
 }
 
 impl Engine {
-    /// Stores `job`'s wait for `time` together with `writes`.
+    /// Stores `job`'s wait for `time` together with `writes`. If that cannot be done now, the time is judged anew
+    /// once it can.
     pub(super) async fn time_came(
         &mut self,
         job: &str,
@@ -82,12 +83,18 @@ impl Engine {
     ) -> Handled {
         self.catch_up().await?;
         self.decide(job, Timestamp::MAX).await?;
+        if self.has_been_kept_waiting() {
+            return self.go_back(job).await;
+        }
         let settings = self.dispatcher.job(job).map(|job| job.settings);
         let limit: Option<Duration> = settings.ok().and_then(|settings| settings.wait_limit);
         let now = (self.clock)();
         let wait = |gate: &mut Gate| gate.time_came(time, next, limit, now);
         self.gates.change(job, &mut writes, wait);
-        self.ledger.write(&writes).await?;
+        if self.dispatcher.write(&writes).is_err() {
+            (self.gates).change(job, &mut writes, |gate| gate.waiting = None);
+            return self.go_back(job).await;
+        }
         self.decide(job, now).await
     }
 

@@ -57,8 +57,12 @@ impl Bench {
 
     /// The nightly job's fire times and statuses, oldest first.
     fn runs(&self) -> Vec<(Timestamp, RunStatus)> {
-        let runs = self.dispatcher().runs(&RunQuery::default()).runs;
-        let runs = runs.iter().rev().filter(|run| &*run.job == "nightly");
+        let query = RunQuery {
+            job: Some("nightly".into()),
+            ..RunQuery::default()
+        };
+        let runs = self.dispatcher().runs(&query).runs;
+        let runs = runs.iter().rev();
         runs.map(|run| (run.fire_time.try_into().unwrap(), run.status))
             .collect()
     }
@@ -218,9 +222,27 @@ async fn times_that_pass_while_the_disk_is_full_are_misfires() {
         return assert!(said.contains("ok. 1 passed"), "{said}");
     }
     let made_up = [("2027-03-22T02:00Z", RunStatus::Succeeded)];
-    for (misfire, runs) in [(Misfire::FireOnce, &made_up[..]), (Misfire::Skip, &[])] {
-        let bench = Bench::start([nightly().misfire(misfire)]).await;
+    let policies = [(Misfire::FireOnce, &made_up[..]), (Misfire::Skip, &[])];
+    // The job is alone, waits for a parent, or is among more jobs than one write takes.
+    let settings = [
+        (&[][..], 0),
+        (&["parent"], 0),
+        (&[], 3 * super::engine::BATCH),
+    ];
+    let cases = policies.map(|policy| settings.map(|setting| (policy, setting)));
+    for ((misfire, runs), (parents, others)) in cases.into_iter().flatten() {
+        let other = |number| {
+            Job::new(format!("z{number}"), || ())
+                .cron("0 0 2 * * ?")
+                .misfire(misfire)
+        };
+        let jobs = [
+            nightly().misfire(misfire).after(parents.iter().copied()),
+            Job::new("parent", || ()),
+        ];
+        let bench = Bench::start((0..others).map(other).chain(jobs)).await;
         bench.next_fire_is(Some("2027-03-21T02:00Z")).await;
+        bench.succeed("parent").await;
         let (usual, mut full) = (getrlimit(Resource::Fsize), getrlimit(Resource::Fsize));
         full.current = Some(1);
         setrlimit(Resource::Fsize, full).unwrap();
@@ -231,6 +253,17 @@ async fn times_that_pass_while_the_disk_is_full_are_misfires() {
         setrlimit(Resource::Fsize, usual).unwrap();
         bench.next_fire_is(Some("2027-03-23T02:00Z")).await;
         bench.runs_are(runs).await;
+        let (dispatcher, next) = (bench.dispatcher(), system_time(time("2027-03-23T02:00Z")));
+        let scheduled = || {
+            dispatcher
+                .each_job()
+                .filter(|job| job.settings.schedule.is_some())
+        };
+        eventually(|| {
+            scheduled().all(|job| job.next_fire == next) && dispatcher.unended_runs() == 0
+        })
+        .await;
+        assert!(scheduled().all(|job| job.stats.recent().count() == runs.len()));
     }
 }
 

@@ -16,7 +16,7 @@ use super::recurrence::just_before;
 /// A job that is behind by no more than this gets each of its times; beyond it, only the latest.
 const CATCH_UP_LIMIT: SignedDuration = SignedDuration::from_secs(1);
 /// A time that is older than this is a misfire.
-const MISFIRE_AFTER: SignedDuration = SignedDuration::from_secs(5);
+pub(crate) const MISFIRE_AFTER: SignedDuration = SignedDuration::from_secs(5);
 /// Each jump of the clock may begin a stretch. Past this many, the two earliest are joined.
 const MAX_STRETCHES: usize = 16;
 

@@ -21,7 +21,7 @@ mod timer;
 
 #[cfg(feature = "zookeeper")]
 pub(crate) use cursor::Cursor;
-pub(crate) use cursor::Place;
+pub(crate) use cursor::{MISFIRE_AFTER, Place};
 pub(crate) use execution::{Action, Execution, ShardResult, State, Step};
 pub(crate) use gate::{Gate, Verdict};
 pub(crate) use graph::Graph;

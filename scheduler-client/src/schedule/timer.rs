@@ -154,7 +154,8 @@ impl Timer {
         })
     }
 
-    fn read_clock(&mut self) {
+    /// From now on, what is due is judged against the present.
+    pub(crate) fn read_clock(&mut self) {
         let before = std::mem::replace(&mut self.now, (self.clock)());
         if self.now < before {
             tracing::warn!(
