@@ -45,8 +45,9 @@ pub use self::kinds::HttpConfig;
 use self::parse::Document;
 pub use self::pool::{AutoSize, PoolConfig};
 pub(crate) use self::read::keys_of;
-pub(crate) use self::reload::ConfigFile;
 pub use self::reload::Format;
+use self::reload::Loaded;
+pub(crate) use self::reload::{ConfigFile, Digest};
 pub use self::store::StoreConfig;
 use self::tree::{Node, Value};
 pub use self::tuning::{Bounds, TuningConfig};
@@ -105,6 +106,8 @@ pub struct Config {
     tree: Arc<Node>,
     #[serde(skip)]
     file: Option<Arc<ConfigFile>>,
+    #[serde(skip)]
+    loaded: Option<Arc<Loaded>>,
 }
 
 impl Default for Config {
@@ -128,6 +131,7 @@ impl Default for Config {
             tree: Arc::default(),
             tuning: TuningConfig::default(),
             file: None,
+            loaded: None,
         }
     }
 }
@@ -149,8 +153,7 @@ impl Config {
         let owned = variables
             .into_iter()
             .map(|(name, value)| (name.as_ref().into(), value.as_ref().into()));
-        let file = Arc::new(ConfigFile::open(path.as_ref(), owned.collect())?);
-        file.parse(&file.text)
+        ConfigFile::load(path.as_ref(), owned.collect())
     }
 
     /// Reads the `EXECUTOR_…` variables alone.

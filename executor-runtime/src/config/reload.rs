@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::parse::Document;
 use super::tree::{Node, Value};
@@ -30,32 +31,58 @@ pub(crate) struct ConfigFile {
     /// Not canonical: its links are followed anew at each read.
     pub(super) absolute: PathBuf,
     pub(super) variables: Vec<(OsString, OsString)>,
-    pub(crate) text: Arc<str>,
+}
+
+/// What a file gave when it was loaded, before code could change it.
+pub(crate) struct Loaded {
+    pub(crate) file: Arc<ConfigFile>,
+    pub(crate) digest: Digest,
+    pub(crate) config: Config,
+}
+
+/// Tells one text from another, without keeping it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Digest {
+    hash: u128,
+    pub(crate) is_blank: bool,
+}
+
+impl Digest {
+    pub(crate) fn of(text: &str) -> Self {
+        Self {
+            hash: xxh3_128(text.as_bytes()),
+            is_blank: text.trim().is_empty(),
+        }
+    }
 }
 
 impl ConfigFile {
-    pub(super) fn open(
+    pub(super) fn load(
         path: &Path,
         variables: Vec<(OsString, OsString)>,
-    ) -> Result<Self, ConfigError> {
-        let mut file = Self {
+    ) -> Result<Config, ConfigError> {
+        let file = Arc::new(Self {
             path: path.into(),
             // Only an empty path has no absolute form, and reading says so.
             absolute: std::path::absolute(path).unwrap_or_default(),
             variables,
-            text: "".into(),
-        };
-        file.text = file.read()?;
-        Ok(file)
+        });
+        let text = file.read()?;
+        let mut config = file.parse(&text)?;
+        config.loaded = Some(Arc::new(Loaded {
+            file,
+            digest: Digest::of(&text),
+            config: config.clone(),
+        }));
+        Ok(config)
     }
 
     pub(crate) fn name(&self) -> String {
         self.path.display().to_string()
     }
 
-    pub(crate) fn read(&self) -> Result<Arc<str>, ConfigError> {
-        let text = properties::read_any(&self.absolute).map(Arc::from);
-        text.map_err(|error| {
+    pub(crate) fn read(&self) -> Result<String, ConfigError> {
+        properties::read_any(&self.absolute).map_err(|error| {
             self.error(format_args!("cannot read the configuration file: {error}"))
         })
     }
@@ -86,16 +113,22 @@ impl ConfigFile {
     }
 }
 
-// The text and the variables may hold secrets.
+// The variables may hold secrets.
 impl fmt::Debug for ConfigFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("ConfigFile").field(&self.path).finish()
     }
 }
 
+impl fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
 impl Config {
-    pub(crate) fn file(&self) -> Option<&Arc<ConfigFile>> {
-        self.file.as_ref()
+    pub(crate) fn loaded(&self) -> Option<&Loaded> {
+        self.loaded.as_deref()
     }
 
     /// Reads a config centre's document, which has only settings that can change at once.

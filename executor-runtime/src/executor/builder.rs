@@ -13,6 +13,9 @@ use crate::pool::Pool;
 use crate::store::Store;
 use crate::tuning::{Centre, ConfigCentre};
 
+/// How many jobs the first line of the log names.
+const NAMES_LOGGED: usize = 100;
+
 /// Collects an executor's state, pools, jobs and backend. Mistakes are reported when it starts.
 #[derive(Debug)]
 #[must_use = "an executor does nothing until `run` or `start` is awaited"]
@@ -167,7 +170,8 @@ impl ExecutorBuilder {
             }
             None => {}
         }
-        let names: Vec<_> = jobs.iter().map(|job| job.name.as_str()).collect();
+        let names = jobs.iter().take(NAMES_LOGGED).map(|job| job.name.as_str());
+        let names = Vec::from_iter(names.chain((jobs.len() > NAMES_LOGGED).then_some("...")));
         tracing::info!(
             app = self.config.app,
             jobs = names.join(", "),

@@ -69,7 +69,7 @@ impl Tuner {
     ) -> Result<Self, StoreError> {
         let mut state = State {
             dispatcher: dispatcher.clone(),
-            file: config.file().map(|file| SourceStatus::new(file.name())),
+            file: (config.loaded()).map(|loaded| SourceStatus::new(loaded.file.name())),
             centre: centre.map(|centre| SourceStatus::new(centre.name.clone())),
             sources: Sources {
                 local: config,

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::Subject;
 use super::resolve::Sources;
 use super::state::{Cause, State, report};
-use crate::config::{Config, ConfigError, ConfigFile};
+use crate::config::{Config, ConfigError, ConfigFile, Digest};
 use crate::job::section;
 
 /// How the file or the config centre stands.
@@ -36,29 +36,31 @@ impl SourceStatus {
     }
 }
 
-type Text = Result<Arc<str>, ConfigError>;
+type Contents = Result<Digest, ConfigError>;
 
 pub(super) struct Watcher {
     file: Arc<ConfigFile>,
     /// What the executor started with, which code may have changed after it was loaded.
     started: Arc<Config>,
-    /// The file alone at that time, parsed when first needed.
-    original: Option<Config>,
+    /// The file alone at that time.
+    original: Config,
+    began_blank: bool,
     every: Option<Duration>,
     polled: Instant,
-    judged: Text,
+    judged: Contents,
     /// New contents, seen once. The file may be half written, so they count only when seen again.
-    pending: Option<Text>,
+    pending: Option<Contents>,
 }
 
 impl Watcher {
     pub(super) fn new(config: &Arc<Config>) -> Option<Self> {
-        let file = Arc::clone(config.file()?);
+        let loaded = config.loaded()?;
         Some(Self {
-            judged: Ok(Arc::clone(&file.text)),
-            file,
+            judged: Ok(loaded.digest),
+            file: Arc::clone(&loaded.file),
             started: Arc::clone(config),
-            original: None,
+            original: loaded.config.clone(),
+            began_blank: loaded.digest.is_blank,
             every: config.tuning.reload,
             polled: Instant::now(),
             pending: None,
@@ -72,17 +74,18 @@ impl Watcher {
         }
         self.polled = Instant::now();
         let text = self.file.read();
+        let contents = text.as_deref().map(Digest::of).map_err(Clone::clone);
         let pending = self.pending.take();
-        if text == self.judged {
+        if contents == self.judged {
             return None;
         }
-        if pending.as_ref() != Some(&text) {
-            self.pending = Some(text);
+        if pending.as_ref() != Some(&contents) {
+            self.pending = Some(contents);
             return None;
         }
-        self.judged = text.clone();
+        self.judged = contents;
         Some(text.and_then(|text| {
-            match text.trim().is_empty() && !self.file.text.trim().is_empty() {
+            match text.trim().is_empty() && !self.began_blank {
                 // As `generate > file` leaves it when it is slow or fails.
                 true => Err(self
                     .file
@@ -136,16 +139,9 @@ impl Watcher {
         state: &mut State,
     ) -> Result<Vec<String>, ConfigError> {
         let catalog = state.dispatcher.catalog();
-        let original = match &mut self.original {
-            Some(original) => original,
-            none => {
-                let mut original = self.file.parse(&self.file.text)?;
-                catalog.adopt_names(&mut original)?;
-                none.insert(original)
-            }
-        };
+        catalog.adopt_names(&mut self.original)?;
         catalog.adopt_names(&mut edited)?;
-        let (local, mut restart_required) = self.started.reloaded(original, edited);
+        let (local, mut restart_required) = self.started.reloaded(&self.original, edited);
         catalog.check_names(&local)?;
         let channels = state.dispatcher.plan_channels(&local)?;
         let every = local.tuning.reload;
