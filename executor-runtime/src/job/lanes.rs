@@ -7,9 +7,11 @@
 //! A *delayed* run, such as a retry in its backoff, is in no lane until its time, and so is in nobody's way.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::SystemTime;
+
+use foldhash::HashMap;
 
 use super::live::LiveRun;
 use crate::config::Overlap;

@@ -12,7 +12,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::pools::MAX_POOLS;
@@ -41,16 +40,19 @@ pub(super) enum Shortfall {
     Cancelled,
 }
 
+/// The order of the fields keeps the two counters and the flags on different cache lines. Every run has a
+/// tree, and an aligned one would take several times as long to allocate.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Tree {
-    spawning: CachePadded<Spawning>,
-    ended: CachePadded<AtomicU64>,
+    spawning: Spawning,
+    /// Which of the executor's pools have been given a sub-task, a bit for each.
+    pools: [AtomicU64; MAX_POOLS / 64],
     watched: AtomicBool,
     /// Set once every sub-task is to be interrupted.
     halted: OnceLock<Reason>,
-    /// Which of the executor's pools have been given a sub-task, a bit for each.
-    pools: [AtomicU64; MAX_POOLS / 64],
     failures: Mutex<Failures>,
+    ended: AtomicU64,
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::lanes::RUNS_IN_ALL;
 use super::live::LiveRun;
 use crate::config::{Overlap, nearest};
-use crate::store::{Cause, Run, RunId, StoreError, Tries, Writes, clip};
+use crate::store::{Cause, Run, RunId, RunStatus, StoreError, Tries, Writes, clip};
 
 /// The most shards that one fire may have.
 pub const MAX_SHARDS: u32 = executor_cron::MAX_SHARDS;
@@ -325,6 +325,11 @@ impl RunHandle {
     /// The run's id.
     pub fn id(&self) -> RunId {
         self.0.id
+    }
+
+    /// The run's status as it stands.
+    pub fn status(&self) -> RunStatus {
+        self.0.status()
     }
 
     /// The run as it stands.

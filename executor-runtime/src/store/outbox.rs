@@ -1,6 +1,8 @@
 //! Which ended runs the backend has yet to report.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::RunId;
 

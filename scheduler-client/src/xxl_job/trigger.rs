@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use compact_str::{CompactString, ToCompactString};
 use executor_runtime::job::{Dispatcher, Overlap, Refused, Run, RunStatus, Trigger};
 
 use super::Node;
@@ -16,18 +17,19 @@ const SAME_TRIGGER_WITHIN: Duration = Duration::from_secs(60);
 const KEY_PREFIX: &str = "jobId=";
 
 /// What the block strategies, `/kill` and `/idleBeat` go by.
-pub(super) fn job_key(job_id: u64) -> String {
-    format!("{KEY_PREFIX}{job_id}")
+pub(super) fn job_key(job_id: u64) -> CompactString {
+    CompactString::const_new(KEY_PREFIX) + &job_id.to_compact_string()
 }
 
 /// Padded, as the store is quickest to find that a key is new when keys rise.
-fn first_use(log_id: u64) -> String {
-    format!("{log_id:020}")
+fn first_use(log_id: u64) -> CompactString {
+    let digits = log_id.to_compact_string();
+    CompactString::new(&"00000000000000000000"[digits.len()..]) + &digits
 }
 
 /// `/log` gives the time to the second.
-fn later_use(log_id: u64, time: SystemTime) -> String {
-    format!("{log_id:020}@{}", millis(time) / 1_000)
+fn later_use(log_id: u64, time: SystemTime) -> CompactString {
+    first_use(log_id) + "@" + &(millis(time) / 1_000).to_compact_string()
 }
 
 pub(super) fn millis(time: SystemTime) -> i64 {
@@ -97,6 +99,9 @@ pub(super) async fn accept(
             script
                 .into_iter()
                 .for_each(|script| script.keep_for(run.clone()));
+            if run.status() != RunStatus::Skipped {
+                return Ok(());
+            }
             run.snapshot()
         }
         Err(Refused::Duplicate(run)) => resent(dispatcher.run(run), request.log_id)?,

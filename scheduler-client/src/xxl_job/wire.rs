@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 pub(super) const TOKEN_HEADER: &str = "xxl-job-access-token";
@@ -24,12 +25,12 @@ pub(super) struct TriggerRequest {
     pub(super) log_id: u64,
     /// The admin's clock when it sent the trigger, in milliseconds.
     pub(super) log_date_time: Option<i64>,
-    pub(super) executor_handler: Option<String>,
+    pub(super) executor_handler: Option<CompactString>,
     pub(super) executor_params: Option<String>,
-    pub(super) executor_block_strategy: Option<String>,
+    pub(super) executor_block_strategy: Option<CompactString>,
     /// In seconds; none if not positive.
     pub(super) executor_timeout: Option<i64>,
-    pub(super) glue_type: Option<String>,
+    pub(super) glue_type: Option<CompactString>,
     pub(super) glue_source: Option<String>,
     pub(super) broadcast_index: Option<u32>,
     pub(super) broadcast_total: Option<u32>,

@@ -194,6 +194,10 @@ impl LiveRun {
         }
     }
 
+    pub(super) fn status(&self) -> RunStatus {
+        self.state.lock().record.status
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.state.lock().ended.is_some()
     }

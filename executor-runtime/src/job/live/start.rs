@@ -1,5 +1,6 @@
 //! Step 1: giving a run to its pool, beginning it, and hearing how its task ends.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Instant, SystemTime};
@@ -36,10 +37,10 @@ impl LiveRun {
         let mut task = pool
             .task()
             .guaranteed()
-            .name(format!(
-                "shard {} of {}",
-                self.shard.index, self.shard.total
-            ))
+            .name(match self.shard.total {
+                1 => Cow::Borrowed("shard 0 of 1"),
+                total => format!("shard {} of {total}", self.shard.index).into(),
+            })
             .origin(self.job.handler.origin)
             .run(self.label())
             .watch(Arc::new(HandlerObserver(Arc::clone(self))));
