@@ -4,10 +4,13 @@
 //! has goes on, its threads end when idle, and it comes back with its counters if it is named again.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::ops::Index;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::fast::RandomState;
 
 use super::UnknownName;
 use crate::config::{ConfigError, Fault};
@@ -24,6 +27,9 @@ struct Slot {
 pub(crate) struct Pools {
     /// Filled from the front.
     slots: Box<[OnceLock<Slot>]>,
+    /// The index of each slot, at the first free place from its name's hash. It is never more than half full.
+    by_hash: Box<[OnceLock<u16>]>,
+    hasher: RandomState,
     /// The settings with which the service gave its own pools.
     declared: BTreeMap<String, Settings>,
 }
@@ -32,6 +38,8 @@ impl Pools {
     pub(super) fn given(given: Vec<Pool>) -> Result<Self, ConfigError> {
         let mut pools = Self {
             slots: (0..MAX_POOLS).map(|_| OnceLock::new()).collect(),
+            by_hash: (0..2 * MAX_POOLS).map(|_| OnceLock::new()).collect(),
+            hasher: RandomState::default(),
             declared: BTreeMap::new(),
         };
         for pool in given {
@@ -52,13 +60,26 @@ impl Pools {
         Ok(pools)
     }
 
-    #[inline]
     fn slots(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter().map_while(OnceLock::get)
     }
 
+    #[inline]
+    fn places(&self, name: &str) -> impl Iterator<Item = &OnceLock<u16>> + use<'_> {
+        let first = self.hasher.hash_one(name) as usize % (2 * MAX_POOLS);
+        (first..).map(|place| &self.by_hash[place % (2 * MAX_POOLS)])
+    }
+
+    #[inline]
+    fn find(&self, name: &str) -> Option<(usize, &Slot)> {
+        let indexes = self.places(name).map_while(OnceLock::get);
+        let mut slots =
+            indexes.filter_map(|&at| Some((at.into(), self.slots[usize::from(at)].get()?)));
+        slots.find(|(_, slot)| slot.pool.name() == name)
+    }
+
     fn slot(&self, name: &str) -> Option<&Slot> {
-        self.slots().find(|slot| slot.pool.name() == name)
+        self.find(name).map(|(_, slot)| slot)
     }
 
     pub(crate) fn check_room(&self, more: usize) -> Result<(), Fault> {
@@ -74,7 +95,9 @@ impl Pools {
     fn add(&self, pool: Pool) -> Result<(), Fault> {
         self.check_room(1)?;
         let removed = AtomicBool::new(false);
-        self.slots[self.slots().count()].get_or_init(|| Slot { pool, removed });
+        let index = self.slots().count();
+        let slot = self.slots[index].get_or_init(|| Slot { pool, removed });
+        (self.places(slot.pool.name())).any(|place| place.set(index as u16).is_ok());
         Ok(())
     }
 
@@ -97,8 +120,10 @@ impl Pools {
 
     #[inline]
     pub(super) fn index_of(&self, name: &str) -> Result<usize, UnknownName> {
-        self.slots()
-            .position(|slot| slot.pool.name() == name && !slot.removed.load(Relaxed))
+        let current = self
+            .find(name)
+            .filter(|(_, slot)| !slot.removed.load(Relaxed));
+        (current.map(|(index, _)| index))
             .ok_or_else(|| UnknownName::new("pool", name, self.current().map(Pool::name)))
     }
 
