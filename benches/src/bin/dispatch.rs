@@ -1,27 +1,38 @@
-//! Times what a run costs besides its handler, and writing and following its log, with the store on disk.
+//! Times what a run costs besides its handler, on a thread and in a process, and writing and following its log, with
+//! the store on disk.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use executor_runtime::job::Fire;
-use executor_runtime::{Config, Executor, Job, JobContext, Overlap, RunStatus};
+use executor_runtime::job::{Fire, Isolation, kinds};
+use executor_runtime::{Config, Executor, Job, JobContext, Overlap, RunStatus, is_job_process};
 
 const ROUNDS: usize = 5;
 const LINE: &str = "settled invoice 2027-0001234 of customer 98765 for 1,234.56 EUR, line";
 const FOLLOWED_LINES: usize = 500;
 const FOLLOWED_PAUSE: Duration = Duration::from_millis(2);
+/// With this argument the program exits at once.
+const NOTHING: &str = "nothing";
 
 fn main() -> Result<()> {
+    if std::env::args().any(|argument| argument == NOTHING) {
+        return Ok(());
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     runtime.block_on(async {
+        if is_job_process() {
+            start(Path::new("unused")).await?;
+        }
         let dir = tempfile::tempdir()?;
         let executor = start(dir.path()).await?;
         compare_dispatch(&executor).await?;
+        compare_processes(&executor).await?;
         compare_writing(&executor, dir.path()).await?;
         compare_following(&executor).await?;
         Ok(executor.stop().await?)
@@ -38,6 +49,8 @@ async fn start(dir: &Path) -> Result<Executor> {
     let jobs = [
         Job::new("sync", || ()),
         Job::new("async", async || tokio::task::yield_now().await),
+        Job::new("isolated", || ()).isolation(Isolation::Process),
+        Job::command("true", kinds::Command::new("true")),
         Job::new("write", write),
         Job::new("drip", |ctx: JobContext| drip(|| ctx.log(LINE))),
     ];
@@ -46,7 +59,7 @@ async fn start(dir: &Path) -> Result<Executor> {
     };
     Ok((jobs
         .into_iter()
-        .fold(Executor::builder(&config), add)
+        .fold(Executor::builder(&config).allow_process_isolation(), add)
         .start())
     .await?)
 }
@@ -71,6 +84,36 @@ async fn compare_dispatch(executor: &Executor) -> Result<()> {
         .await?
         .map(|nanos| nanos / 1e3 / runs as f64);
         println!("| {runs} | {at_a_time} | {sync:.1} µs | {not_sync:.1} µs | {tokio:.1} µs |");
+    }
+    Ok(())
+}
+
+async fn compare_processes(executor: &Executor) -> Result<()> {
+    const RUNS: usize = 50;
+    println!(
+        "\n| The service holds | Isolated handler | The program alone | Command job | `true` alone |\n|--:|--:|--:|--:|--:|"
+    );
+    let program = std::env::current_exe()?;
+    for megabytes in [0, 200, 2_000] {
+        let _held = std::hint::black_box(vec![1_u8; megabytes * 1_000_000]);
+        let ours = async |job| {
+            let trigger = async || Ok(executor.trigger(job).await?);
+            in_waves(RUNS, 1, trigger, async |fire| succeeds(&fire).await).await
+        };
+        let bare = async |program: &Path| {
+            let run = async || Ok(Command::new(program).arg(NOTHING).output()?);
+            in_waves(RUNS, 1, run, async |_| Ok(())).await
+        };
+        let cells = medians(async || {
+            Ok([
+                ours("isolated").await?,
+                bare(&program).await?,
+                ours("true").await?,
+                bare(Path::new("true")).await?,
+            ])
+        });
+        let cells = (cells.await?).map(|nanos| format!("{:.2} ms", nanos / 1e6 / RUNS as f64));
+        println!("| {megabytes} MB | {} |", cells.join(" | "));
     }
     Ok(())
 }

@@ -70,6 +70,8 @@ fn be_the_jobs_process() {
             process::exit(3);
         }
         Ok("hang") => {
+            // More than a pipe holds, so the parent has done all that it does at a child's start.
+            println!("{}", "x".repeat(1 << 20));
             fs::write(env::var(ID_FILE).unwrap(), process::id().to_string()).unwrap();
             thread::sleep(HOUR);
         }

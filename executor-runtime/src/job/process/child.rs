@@ -59,9 +59,6 @@ pub(crate) async fn serve(dispatcher: Dispatcher) -> io::Result<Infallible> {
         let _ = rustix::process::kill_process_group(rustix::process::getpid(), Signal::KILL);
         process::abort()
     })?;
-    // That thread does better than the kernel, which would kill this process and spare its children.
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(None)?;
 
     let ended = match on_launch.await.map_err(io::Error::other)? {
         Ok(run) => tokio::select! {

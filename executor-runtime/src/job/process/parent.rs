@@ -58,8 +58,14 @@ fn supervise(run: &LiveRun) -> io::Result<Result<String, String>> {
 }
 
 /// This program with its original arguments.
+///
+/// It has no `pre_exec`, with which std would `fork`, and so copy the page tables of the whole service.
 fn command(socket: UnixStream) -> io::Result<Command> {
-    let mut command = this_program()?;
+    // The link leads to the running program even after a deploy has replaced or deleted its file.
+    let mut command = Command::new(match cfg!(target_os = "linux") {
+        true => "/proc/self/exe".into(),
+        false => env::current_exe()?,
+    });
     let mut arguments = env::args_os();
     command
         .arg0(arguments.next().unwrap_or_default())
@@ -69,34 +75,6 @@ fn command(socket: UnixStream) -> io::Result<Command> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     Ok(command)
-}
-
-/// The link leads to the running program even after a deploy has replaced or deleted its file.
-///
-/// Until the child watches its socket, the kernel kills it if we die. The kernel goes by the thread that
-/// started the child, which is safe because that thread does not return before the child is reaped.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn this_program() -> io::Result<Command> {
-    use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
-
-    let (mut command, parent) = (Command::new("/proc/self/exe"), getpid());
-    let die_with_parent = move || {
-        set_parent_process_death_signal(Some(Signal::KILL))?;
-        if getppid() == Some(parent) {
-            Ok(())
-        } else {
-            Err(io::ErrorKind::BrokenPipe.into())
-        }
-    };
-    // SAFETY: between fork and exec the closure makes two system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(die_with_parent) };
-    Ok(command)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn this_program() -> io::Result<Command> {
-    env::current_exe().map(Command::new)
 }
 
 struct Session<'a> {
