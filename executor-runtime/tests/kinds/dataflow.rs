@@ -24,21 +24,31 @@ fn it_goes_on_until_a_batch_is_empty_or_a_step_fails() {
 }
 
 #[tokio::test]
-async fn resharding_stops_it_between_batches() {
+async fn resharding_stops_it_between_batches_if_a_fire_will_soon_take_the_rest() {
     struct Resharding;
     impl Hooks for Resharding {
         fn is_resharding(&self, _: &JobContext) -> bool {
             true
         }
     }
-    let endless = Job::new("x", |ctx: JobContext| {
-        dataflow(&ctx, || anyhow::Ok(vec![1]), |_| Ok(())).map(|flow| flow.to_string())
+    let job = Job::new("x", |ctx: JobContext| {
+        let mut source = 0..3;
+        let fetch = || anyhow::Ok(Vec::from_iter(source.next()));
+        dataflow(&ctx, fetch, |_| Ok(())).map(|flow| flow.to_string())
     });
-    let service = Service::start("", [endless]).await.unwrap();
-    service.executor.dispatcher().set_kind_hooks(Resharding);
-    let run = service.run(executor_runtime::Trigger::new("x")).await;
-    assert_eq!(run.status, RunStatus::Succeeded);
-    assert_eq!(run.message, "stopped after 1 item in 1 batch");
+    let service = Service::start("", [job]).await.unwrap();
+    let dispatcher = service.executor.dispatcher();
+    dispatcher.set_kind_hooks(Resharding);
+    for (seconds_to_next_fire, message) in [
+        (Some(30), "stopped after 1 item in 1 batch"),
+        (Some(86_400), "3 items in 3 batches"),
+        (None, "3 items in 3 batches"),
+    ] {
+        let wait = seconds_to_next_fire.map(std::time::Duration::from_secs);
+        dispatcher.set_next_fire("x", wait.map(|wait| std::time::SystemTime::now() + wait));
+        let run = service.run(executor_runtime::Trigger::new("x")).await;
+        assert_eq!((run.status, &*run.message), (RunStatus::Succeeded, message));
+    }
 }
 
 #[tokio::test]

@@ -1,10 +1,14 @@
 //! Fetch a batch, process it, and repeat until there is nothing left.
 
 use std::fmt;
+use std::time::{Duration, SystemTime};
 
 use crate::interrupt;
-use crate::job::JobContext;
 use crate::job::verdict::Stop;
+use crate::job::{JobContext, Schedule};
+
+/// A loop gives way to a resharding only if a fire comes within this time to take the rest.
+const SOON: Duration = Duration::from_secs(60);
 
 /// What a [`dataflow`] loop got through. Its text suits a run's message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +28,8 @@ pub struct Flow {
 /// - when the run is interrupted;
 /// - when the executor drains. The run then ends as cut off by the drain, whatever the handler returns,
 ///   so its dependents wait and it is run again;
-/// - when the cluster [is resharding](JobContext::is_resharding). The rest is left to the next fire.
+/// - when the cluster [is resharding](JobContext::is_resharding) and the next fire, which takes the rest,
+///   is at most a minute away.
 ///
 /// ```
 /// use executor_runtime::JobContext;
@@ -73,7 +78,7 @@ impl Flow {
         }
         let cause = if ctx.is_draining() {
             "the executor is draining"
-        } else if self.batches > 0 && ctx.is_resharding() {
+        } else if self.batches > 0 && ctx.is_resharding() && fires_soon(ctx) {
             "the shards are to be divided anew"
         } else {
             return true;
@@ -90,6 +95,14 @@ impl Flow {
         self.batches += u64::from(!self.exhausted);
         self.items += batch.len() as u64;
         (!self.exhausted).then_some(batch)
+    }
+}
+
+fn fires_soon(ctx: &JobContext) -> bool {
+    let job = &ctx.0.job;
+    match job.settings.schedule {
+        Some(Schedule::Delay(delay)) => delay <= SOON,
+        _ => (job.activity.lock().next_fire).is_some_and(|next| next <= SystemTime::now() + SOON),
     }
 }
 
