@@ -157,6 +157,7 @@ impl Signal {
         self.notes.lock().grace = Some(grace);
     }
 
+    #[cfg(unix)]
     pub(super) fn grace(&self) -> Option<Duration> {
         self.notes.lock().grace
     }

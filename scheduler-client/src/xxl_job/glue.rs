@@ -10,7 +10,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use executor_runtime::job::kinds::Command;
 use executor_runtime::job::{BackendError, Job, JobContext, RunHandle, Trigger};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -163,12 +162,20 @@ impl Glue {
             std::io::Result::Ok(file.into_temp_path())
         };
         let script = write().map_err(|error| format!("cannot write the script: {error}"))?;
-        let shard = ctx.shard();
-        let command = Command::new(interpreter).arg(&*script).arg(ctx.params());
-        Ok(command
-            .args([shard.index, shard.total].map(|n| n.to_string()))
-            .run(ctx)?)
+        interpret(interpreter, &script, ctx)
     }
+}
+
+#[cfg(unix)]
+fn interpret(interpreter: &str, script: &Path, ctx: &JobContext) -> Result<(), BackendError> {
+    let command = executor_runtime::job::kinds::Command::new(interpreter);
+    let shard = [ctx.shard().index, ctx.shard().total].map(|n| n.to_string());
+    Ok(command.arg(script).arg(ctx.params()).args(shard).run(ctx)?)
+}
+
+#[cfg(not(unix))]
+fn interpret(_: &str, _: &Path, _: &JobContext) -> Result<(), BackendError> {
+    unreachable!("the settings refuse `glue` on this system")
 }
 
 impl Script {

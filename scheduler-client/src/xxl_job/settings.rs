@@ -121,6 +121,9 @@ impl Settings {
         if !is_identity(&self.app_name) {
             return Err(("app_name", rule));
         }
+        if !cfg!(unix) && !self.glue.is_empty() {
+            return Err(("glue", "needs a Unix system".into()));
+        }
         if self.admin_timeout.is_zero() {
             return Err(("admin_timeout", "must be longer than zero".into()));
         }
