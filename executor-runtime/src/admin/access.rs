@@ -5,7 +5,6 @@
 //! machine makes local requests for any page it shows, so `Host` is checked against DNS rebinding and
 //! `Origin` against cross-site posts.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -17,6 +16,7 @@ use subtle::ConstantTimeEq;
 
 use super::problem::Problem;
 use crate::config::{AdminConfig, Secret};
+use crate::net;
 
 /// Where the routes are served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,10 +185,7 @@ fn name_of(site: &str) -> Option<String> {
 }
 
 fn is_loopback(site: &str) -> bool {
-    name_of(site).is_some_and(|name| {
-        let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
-        name == "localhost" || address.is_ok_and(|address| address.to_canonical().is_loopback())
-    })
+    name_of(site).is_some_and(|name| net::is_loopback(&name))
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&[u8]> {

@@ -5,10 +5,11 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
+use super::change::Change;
 use super::extract::{Path, Query};
 use super::problem::Problem;
 use super::reply::{Reply, Time, within};
-use super::tuning::{Change, SettingsView, Tagged, TaggedReply};
+use super::settings::{SettingsView, Tagged, TaggedReply};
 use crate::tuning::{Action, Difference, Entry, Subject};
 
 #[derive(Deserialize)]

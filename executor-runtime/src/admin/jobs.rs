@@ -8,11 +8,12 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
+use super::change::Change;
 use super::extract::{Body, Path, Query};
 use super::problem::Problem;
 use super::reply::{Reply, Time, within};
 use super::runs::{Started, parse_time, started};
-use super::tuning::{Change, SettingsView, Tagged, TaggedReply};
+use super::settings::{SettingsView, Tagged, TaggedReply};
 use crate::alert::{Alert, Kind};
 use crate::config;
 use crate::job::{Command, JobInfo, JobStats, section};

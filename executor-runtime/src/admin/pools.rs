@@ -8,10 +8,11 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Admin;
+use super::change::Change;
 use super::extract::Path;
 use super::problem::Problem;
 use super::reply::{Items, Reply};
-use super::tuning::{Change, SettingsView, TaggedReply};
+use super::settings::{SettingsView, TaggedReply};
 use crate::alert::{Alert, Kind, Sizing};
 use crate::interrupt::Reason;
 use crate::pool::{Activity, Histogram, Outcome, Pool, Stats, TaskInfo};

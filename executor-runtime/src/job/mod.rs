@@ -21,6 +21,8 @@ mod dispatcher;
 mod drain;
 mod edits;
 mod execute;
+mod final_error;
+mod fire;
 mod handler;
 mod health;
 mod history;
@@ -37,6 +39,8 @@ pub mod private;
 pub(crate) mod process;
 mod queues;
 mod recovery;
+mod refused;
+mod results;
 mod retry;
 pub(crate) mod section;
 mod stats;
@@ -58,23 +62,23 @@ pub(crate) use definition::DEFAULT_POOL;
 pub use definition::{Job, JobSettings, Schedule};
 pub use dispatcher::{Dispatcher, JobInfo};
 pub use edits::{EditPolicy, JobEdit};
+pub use final_error::Final;
+pub use fire::{Fire, RunHandle};
 pub use handler::Handler;
 pub use health::Health;
-pub use history::Results;
 pub(crate) use hooks::NoHooks;
 pub use hooks::{BackendHooks, BackendStatus, Command, Duties, HookFuture};
 pub use layer::RunLogLayer;
 pub use output::{Failure, HandlerOutput, SubtaskOutput};
 pub use process::is_job_process;
 pub use queues::Queue;
-pub use retry::{Final, MAX_RERUNS, NextAttempt, RetryPolicy, Setback};
+pub use refused::{Refused, UnknownName};
+pub use results::Results;
+pub use retry::{MAX_RERUNS, NextAttempt, RetryPolicy, Setback};
 pub use stats::{JobStats, RunDurations};
 pub use subtask::{SpawnError, Subtask, SubtaskError};
 pub use testing::{TestReport, TestRun};
-pub use trigger::{
-    Fire, MAX_KEY_BYTES, MAX_PARAMS_BYTES, MAX_SHARDS, MAX_TAG_BYTES, Refused, RunHandle, Shard,
-    Trigger, UnknownName,
-};
+pub use trigger::{MAX_KEY_BYTES, MAX_PARAMS_BYTES, MAX_SHARDS, MAX_TAG_BYTES, Shard, Trigger};
 
 pub use crate::config::{Interrupted, Isolation, Misfire, Overlap, Route};
 pub use crate::store::{

@@ -7,7 +7,7 @@ use std::error::Error;
 use std::fmt::Write;
 
 use super::current;
-use super::retry::Mark;
+use super::final_error::Mark;
 
 /// The error of a handler or sub-task: any [`Error`], `anyhow::Error`, a boxed error or a string.
 #[diagnostic::on_unimplemented(

@@ -1,13 +1,10 @@
-//! What a backend gives the dispatcher, and what it gets back.
+//! What a backend gives the dispatcher.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::lanes::RUNS_IN_ALL;
-use super::live::LiveRun;
-use crate::config::{Overlap, nearest};
-use crate::store::{Cause, Run, RunId, RunStatus, StoreError, Tries, Writes, clip};
+use crate::config::Overlap;
+use crate::store::{Cause, Tries, Writes};
 
 /// The most shards that one fire may have.
 pub const MAX_SHARDS: u32 = executor_cron::MAX_SHARDS;
@@ -214,144 +211,5 @@ impl Trigger {
     pub fn writes(mut self, writes: Writes) -> Self {
         self.writes = writes;
         self
-    }
-}
-
-/// Why the dispatcher did not take a trigger or a command. Nothing was changed or recorded, unless the
-/// variant says so.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Refused {
-    /// No job has this name.
-    #[error(transparent)]
-    UnknownJob(UnknownName),
-    /// No run has this id, or it is too old to be kept.
-    #[error("there is no run {0}")]
-    UnknownRun(RunId),
-    /// The run has its final status already.
-    #[error("run {0} has already ended")]
-    Ended(RunId),
-    /// The run has no abandoned code that holds its shard.
-    #[error("run {0} is not abandoned, so there is nothing to release")]
-    NotAbandoned(RunId),
-    /// The job is paused, and the trigger is not a manual one.
-    #[error("job `{0}` is paused")]
-    Paused(String),
-    /// The executor is stopping.
-    #[error("the executor is draining and takes no new triggers")]
-    Draining,
-    /// The trigger is for a later time, and the executor has too many unfinished runs to keep it.
-    #[error("the executor has {RUNS_IN_ALL} unfinished runs, and keeps no more for a later time")]
-    Full,
-    /// A trigger with the same idempotency key was accepted before. This is its first run.
-    #[error("the same trigger was accepted before, as run {0}")]
-    Duplicate(RunId),
-    /// No shard of this run's fire is left without success and without a further attempt.
-    #[error(
-        "every shard of run {0}'s fire has succeeded or is still being tried, so there is nothing to run again"
-    )]
-    NothingToRerun(RunId),
-    /// The store cannot take it. Work resumes by itself when the disk does.
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    /// The runs were stored and go ahead all the same. The disk has not confirmed them as
-    /// `store.sync` asks, so a loss of power could take them.
-    #[error("the runs go ahead, but the disk has not confirmed them: {0}")]
-    Unsynced(StoreError),
-    /// The run is being stopped all the same, and the cancel is stored when the disk is back.
-    #[error(
-        "the run is being stopped, but the cancel is not stored, so a crash now would run it again: {0}"
-    )]
-    CancelUnstored(StoreError),
-    /// The backend took the command over, and cannot carry it out now.
-    #[error("{0}")]
-    Backend(String),
-    /// The trigger's shard, parameters or time-out cannot be used.
-    #[error("{0}")]
-    Invalid(String),
-}
-
-/// A name that the executor does not know.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("there is no {kind} `{name}`{hint}")]
-pub struct UnknownName {
-    kind: &'static str,
-    name: String,
-    hint: String,
-}
-
-impl UnknownName {
-    pub(crate) fn new<'a>(
-        kind: &'static str,
-        name: &str,
-        known: impl Iterator<Item = &'a str>,
-    ) -> Self {
-        let hint = nearest(name, known).map(|known| format!(" (did you mean `{known}`?)"));
-        Self {
-            kind,
-            name: clip(name.to_owned(), executor_cron::MAX_NAME_BYTES),
-            hint: hint.unwrap_or_default(),
-        }
-    }
-}
-
-/// The runs that one trigger made. Dropping it leaves them running.
-#[derive(Clone, Debug, Default)]
-pub struct Fire {
-    pub(super) runs: Vec<RunHandle>,
-}
-
-impl Fire {
-    /// One handle for each shard, in order. A shard that overlapped is already `skipped`.
-    pub fn runs(&self) -> &[RunHandle] {
-        &self.runs
-    }
-
-    /// Waits until each of these runs has ended. A retry is another run, which [`Run::next`] names.
-    pub async fn wait(&self) -> Vec<Run> {
-        let mut ended = Vec::with_capacity(self.runs.len());
-        for run in &self.runs {
-            ended.push(run.wait().await);
-        }
-        ended
-    }
-}
-
-/// One run of a [`Fire`].
-#[derive(Clone)]
-pub struct RunHandle(pub(super) Arc<LiveRun>);
-
-impl RunHandle {
-    /// The run's id.
-    pub fn id(&self) -> RunId {
-        self.0.id
-    }
-
-    /// The run's status as it stands.
-    pub fn status(&self) -> RunStatus {
-        self.0.status()
-    }
-
-    /// The run as it stands.
-    pub fn snapshot(&self) -> Run {
-        self.0.snapshot()
-    }
-
-    /// Waits for the run's final status. Every run gets one before the executor has stopped, unless it is
-    /// waiting for [a later time](super::Dispatcher::trigger_at).
-    pub async fn wait(&self) -> Run {
-        self.0.ended.wait().await;
-        self.snapshot()
-    }
-
-    /// Whether the run has ended while its abandoned code goes on, and no operator has released it.
-    pub fn is_blocking(&self) -> bool {
-        self.0.has_ended() && self.0.core.lanes.lock().get(self.id()).is_some()
-    }
-}
-
-impl fmt::Debug for RunHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RunHandle").field(&self.id()).finish()
     }
 }

@@ -17,6 +17,7 @@ macro_rules! statements {
 #[allow(dead_code, non_local_definitions, unused_variables)]
 #[allow(clippy::let_unit_value, clippy::new_ret_no_self)]
 mod examples;
+mod layers;
 mod pages;
 mod settings;
 
