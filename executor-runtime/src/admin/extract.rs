@@ -17,6 +17,8 @@ use crate::config;
 
 /// Room for the longest parameters, even if every byte is escaped.
 const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
+/// A body is stored inside other JSON, and serde_json reads no more than 128 levels of that back.
+const MAX_NESTING: usize = 64;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The parameters in a route's path, by name. A host's router may add its own when it nests ours.
@@ -123,6 +125,23 @@ impl<S: Send + Sync> FromRequest<S> for Object {
                 )
             })?,
         };
-        Ok(Self(fields))
+        match fields
+            .iter()
+            .find(|(_, value)| nesting(value) > MAX_NESTING)
+        {
+            Some((field, _)) => Err(Problem::bad_field(
+                field,
+                format_args!("is nested more than {MAX_NESTING} deep; send it as text"),
+            )),
+            None => Ok(Self(fields)),
+        }
+    }
+}
+
+fn nesting(json: &Json) -> usize {
+    match json {
+        Json::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
+        Json::Object(fields) => 1 + fields.values().map(nesting).max().unwrap_or(0),
+        _ => 0,
     }
 }

@@ -23,6 +23,12 @@ pub trait EditPolicy: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whether jobs bear on each other only through `after`. If so, an edit that removes no job and touches no
+    /// `after` takes no longer with many jobs, as [`validate`](Self::validate) then gets only the changed ones.
+    fn judges_alone(&self) -> bool {
+        false
+    }
+
     /// The system that decides when jobs fire, if it is not this executor. The API shows the name, and
     /// refuses to edit schedules.
     fn schedule_owner(&self) -> Option<&str> {

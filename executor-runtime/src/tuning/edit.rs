@@ -318,7 +318,7 @@ impl State {
             .ttl
             .and(overrides.layers.last().and_then(|layer| layer.expires));
         entry.undo = Some(earlier.layers);
-        self.save([(subject, Some(&overrides))], std::slice::from_ref(&entry))?;
+        self.save([(subject, overrides)], std::slice::from_ref(&entry))?;
         self.last_id = entry.id;
         receipt.audit_id = Some(entry.id);
         self.install(plan, true);

@@ -52,10 +52,7 @@ impl State {
                     singles.push(subject.clone())
                 }
             }
-            match overrides.layers.is_empty() {
-                true => self.overrides.remove(&subject),
-                false => self.overrides.insert(subject, overrides),
-            };
+            self.overrides.set(subject, overrides);
         }
         let job = |(name, value): (String, Option<Value>)| match value {
             Some(Value::Job(job)) => (name, Some(*job)),
@@ -94,10 +91,10 @@ impl State {
     /// Or they would pile up, and fall to a later pool or job of the same name.
     fn drop_rules_of_the_removed(&mut self, orphans: Vec<Subject>) {
         let dropping = |subject: Subject| {
-            let layers = self.overrides.get(&subject)?.layers.iter();
+            let layers = self.overrides.get(&subject)?.layers.into_iter();
             let notes = layers.map(|layer| Note {
                 action: Action::Supersede,
-                values: layer.values.clone(),
+                values: layer.values,
                 why: Some("what they were the rules of is gone".into()),
             });
             let planned = Planned {
@@ -122,7 +119,7 @@ impl State {
         });
         let overridden = self
             .overrides
-            .keys()
+            .subjects()
             .filter(|subject| **subject > Subject::Alerts);
         let mut resolver = self.resolver(&self.sources);
         resolver.rules = general.clone().unwrap_or(resolver.rules);
@@ -164,7 +161,7 @@ impl State {
     }
 
     fn report_set_aside(&self) {
-        let layers = self.overrides.iter().flat_map(|(subject, overrides)| {
+        let layers = self.overrides.unsettled().flat_map(|(subject, overrides)| {
             (overrides.layers.iter())
                 .filter_map(move |layer| Some((subject, layer.set_aside.as_ref()?)))
         });

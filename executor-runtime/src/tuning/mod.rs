@@ -6,6 +6,7 @@
 //! and puts it in force. Triggers and tasks never take that lock.
 
 mod audit;
+mod book;
 mod centre;
 mod edit;
 mod install;
@@ -85,18 +86,7 @@ impl Tuner {
         };
         state.restore()?;
         state.restore_centre()?;
-        let pools = dispatcher
-            .pools()
-            .into_iter()
-            .map(|pool| Subject::Pool(pool.name().into()));
-        let subjects = pools
-            .chain([Subject::Alerts])
-            .chain(state.overrides.keys().cloned());
-        let subjects = subjects.map(|subject| (subject.clone(), state.overrides_of(&subject)));
-        let plan = state
-            .resolver(&state.sources)
-            .reconcile(subjects.collect(), &state.overrides);
-        state.carry_out(plan, Cause::Start);
+        state.put_stored_in_force();
 
         let tuner = Self(Arc::new(Mutex::new(state)));
         let weak = Arc::downgrade(&tuner.0);
@@ -208,9 +198,9 @@ impl Tuner {
             let layers = state.overrides.iter().flat_map(|(subject, overrides)| {
                 let notable = overrides
                     .layers
-                    .iter()
+                    .into_iter()
                     .filter(|layer| !layer.creates || layer.set_aside.is_some());
-                notable.map(move |layer| (subject.clone(), layer.clone()))
+                notable.map(move |layer| (subject.clone(), layer))
             });
             Overview {
                 file: state.file.clone(),

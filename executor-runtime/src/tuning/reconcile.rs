@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use super::audit::Action;
+use super::book::Book;
 use super::overrides::{Layer, Overrides};
 use super::resolve::Resolver;
 use super::subject::value;
@@ -64,11 +65,7 @@ impl Resolver<'_> {
     }
 
     /// Plans `subjects`. `known` is the overrides in force, since one job's change can invalidate another's.
-    pub(super) fn reconcile(
-        &self,
-        subjects: BTreeMap<Subject, Overrides>,
-        known: &BTreeMap<Subject, Overrides>,
-    ) -> Plan {
+    pub(super) fn reconcile(&self, subjects: BTreeMap<Subject, Overrides>, known: &Book) -> Plan {
         let now = SystemTime::now();
         let plan_one = |(subject, overrides): (Subject, _)| {
             let planned = self.plan(&subject, overrides, now);
@@ -80,13 +77,16 @@ impl Resolver<'_> {
                 .iter()
                 .filter(|(subject, _)| subject.job().is_some() && !plan.contains_key(subject));
             let others: Vec<_> = others
-                .map(|(subject, overrides)| (subject.clone(), overrides.clone()))
+                .map(|(subject, overrides)| (subject.clone(), overrides))
                 .collect();
             plan.extend(others.into_iter().map(plan_one));
             self.appease_backend(&mut plan);
         }
         for (subject, planned) in &mut plan {
-            let earlier = known.get(subject).map_or(&[][..], |known| &known.layers);
+            if !planned.overrides.has_set_aside() {
+                continue;
+            }
+            let earlier = known.get(subject).unwrap_or_default().layers;
             let was_aside = |layer: &Layer| {
                 earlier
                     .iter()

@@ -286,16 +286,29 @@ impl<'a> Resolver<'a> {
         let Some(policy) = self.catalog.policy.as_ref().filter(|_| !edits.is_empty()) else {
             return Ok(());
         };
+        let changed: Vec<_> = edits.values().flatten().copied().collect();
+        if changed.len() == edits.len() && changed.iter().all(|job| self.stands_alone(job)) {
+            return policy
+                .validate(&changed, &changed)
+                .map_err(ConfigError::new);
+        }
         let current = self.catalog.settings();
         let kept = current
             .iter()
             .filter(|job| !edits.contains_key(job.name.as_str()));
-        let changed: Vec<_> = edits.values().flatten().copied().collect();
         let jobs: Vec<_> = kept
             .map(|job| &**job)
             .chain(changed.iter().copied())
             .collect();
         policy.validate(&jobs, &changed).map_err(ConfigError::new)
+    }
+
+    /// Whether the backend can judge these new settings of a job without a look at the others.
+    pub(super) fn stands_alone(&self, job: &JobSettings) -> bool {
+        let before = self.catalog.settings_of(&job.name);
+        (self.catalog.policy.as_ref()).is_none_or(|policy| policy.judges_alone())
+            && job.after.is_empty()
+            && before.is_none_or(|before| before.after.is_empty())
     }
 
     /// With no override in play, a mistake is in a document, and is named by its line there.

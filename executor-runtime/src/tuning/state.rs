@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::audit::{Action, Difference, Entry};
+use super::book::Book;
 use super::overrides::Overrides;
 use super::pools::{Ration, Sizing};
 use super::reconcile::{Plan, Planned};
@@ -22,7 +23,7 @@ pub(super) struct State {
     pub(super) sources: Sources,
     pub(super) file: Option<SourceStatus>,
     pub(super) centre: Option<SourceStatus>,
-    pub(super) overrides: BTreeMap<Subject, Overrides>,
+    pub(super) overrides: Book,
     /// What was last put in force, of the subjects that code can also tune directly.
     pub(super) applied: BTreeMap<Subject, Value>,
     pub(super) sizing: BTreeMap<String, Sizing>,
@@ -53,7 +54,7 @@ impl State {
     }
 
     pub(super) fn overrides_of(&self, subject: &Subject) -> Overrides {
-        self.overrides.get(subject).cloned().unwrap_or_default()
+        self.overrides.get(subject).unwrap_or_default()
     }
 
     /// The settings in force.
@@ -86,11 +87,11 @@ impl State {
         })
     }
 
-    /// Judges the overrides of the subjects that are `wanted` anew.
+    /// Judges anew those of the overrides that will expire or are set aside that are `wanted`.
     pub(super) fn review(&mut self, source: &str, wanted: impl Fn(&Overrides) -> bool) {
         let subjects = self
             .overrides
-            .iter()
+            .unsettled()
             .filter(|(_, overrides)| wanted(overrides));
         let subjects: BTreeMap<_, _> = subjects
             .map(|(subject, overrides)| (subject.clone(), overrides.clone()))
@@ -112,7 +113,7 @@ impl State {
     pub(super) fn switch(&mut self, sources: Sources, cause: Cause<'_>) -> Result<(), ConfigError> {
         self.absorb_direct_changes();
         let mut subjects = super::reload::edited_subjects(&self.sources, &sources);
-        subjects.extend(self.overrides.keys().cloned());
+        subjects.extend(self.overrides.subjects().cloned());
         let resolver = self.resolver(&sources);
         let homeless = self
             .dispatcher
@@ -168,7 +169,8 @@ impl State {
             Cause::Source(source) => source,
         };
         let (mut entries, mut changed) = (Vec::new(), Vec::new());
-        for (subject, planned) in &plan {
+        let may_be_news = |planned: &Planned| cause != Cause::Start || !planned.notes.is_empty();
+        for (subject, planned) in plan.iter().filter(|(_, planned)| may_be_news(planned)) {
             let after = self.outcome(subject, planned);
             let now = after.clone().unwrap_or_default();
             for note in &planned.notes {
@@ -210,10 +212,10 @@ impl State {
         }
         entries.extend(changed);
         let edited = plan.iter().filter(|(subject, planned)| {
-            self.overrides.get(subject).and_then(Overrides::lasting) != planned.overrides.lasting()
+            self.overrides_of(subject).lasting() != planned.overrides.lasting()
         });
-        self.unsaved
-            .extend(edited.map(|(subject, _)| subject.clone()));
+        let edited = Vec::from_iter(edited.map(|(subject, _)| subject.clone()));
+        self.unsaved.extend(edited);
         self.install(plan, cause != Cause::Cluster);
         entries
             .into_iter()

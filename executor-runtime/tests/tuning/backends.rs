@@ -1,3 +1,6 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use executor_runtime::job::{BackendError, EditPolicy, JobSettings};
 use executor_runtime::{Dispatcher, SchedulerBackend};
 use serde_json::json;
@@ -159,4 +162,59 @@ async fn an_edit_is_in_force_before_the_backend_hears_of_it() {
         let made = service.create(json!({"name": format!("job-{n}"), "handler": "echo"}));
         assert!(tokio::join!(heard, made).0.is_ok());
     }
+}
+
+/// Notes the most jobs that it is shown at once.
+#[derive(Clone, Default)]
+struct Counting(Arc<AtomicUsize>);
+
+impl SchedulerBackend for Counting {
+    fn edit_policy(&self) -> Option<Box<dyn EditPolicy>> {
+        Some(Box::new(self.clone()))
+    }
+
+    async fn run(self, _: Dispatcher) -> Result<(), BackendError> {
+        Ok(())
+    }
+}
+
+impl EditPolicy for Counting {
+    fn validate(&self, jobs: &[&JobSettings], _: &[&JobSettings]) -> Result<(), BackendError> {
+        self.0.fetch_max(jobs.len(), Relaxed);
+        let is_known = |name: &String| jobs.iter().any(|job| job.name == *name);
+        match jobs.iter().flat_map(|job| &job.after).all(is_known) {
+            true => Ok(()),
+            false => Err("a parent is missing".into()),
+        }
+    }
+
+    fn judges_alone(&self) -> bool {
+        true
+    }
+}
+
+#[tokio::test]
+async fn only_an_edit_that_bears_on_other_jobs_is_checked_against_them_all() {
+    const MANY: usize = 1_100;
+    let (home, backend) = (Home::new(""), Counting::default());
+    let shown = || backend.0.swap(0, Relaxed);
+    let start = async || Service::start(home.builder().backend(backend.clone())).await;
+    let service = start().await;
+    for job in 0..MANY {
+        let job = json!({"name": format!("z{job}"), "handler": "echo"});
+        service.create(job).await.json(201);
+    }
+    assert_eq!(shown(), 1);
+    let child = json!({"name": "child", "handler": "echo", "after": ["z0", "z999"]});
+    service.create(child).await.json(201);
+    assert_eq!(shown(), MANY + 2);
+    service.api("DELETE", "jobs/z0", "").await.problem(400);
+
+    service.stop().await;
+    let service = start().await;
+    assert_eq!(service.executor.dispatcher().jobs().len(), MANY + 2);
+    assert_eq!(service.last_entry().await["action"], "create");
+    shown();
+    let freed = service.patch("jobs/child", json!({"after": []})).await;
+    assert_eq!((&freed.json(200)["after"], shown()), (&json!([]), MANY + 2));
 }

@@ -119,3 +119,23 @@ async fn what_a_deploy_invalidates_is_set_aside_and_returns_with_a_rollback() {
     assert_eq!(service.get("jobs/eu").await["handler"], "old");
     assert_eq!(service.get("config").await["overrides"], json!([]));
 }
+
+#[tokio::test]
+async fn nothing_is_stored_that_is_nested_too_deep_to_be_read_back() {
+    let home = Home::new("");
+    let service = home.start().await;
+    let text = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let body = |depth| format!(r#"{{"params": {}}}"#, text(depth));
+    service.api("PATCH", "jobs/echo", &body(64)).await.json(200);
+    for depth in [65, 126] {
+        service
+            .api("PATCH", "jobs/echo", &body(depth))
+            .await
+            .problem(400);
+    }
+    service.stop().await;
+    assert_eq!(
+        home.start().await.get("jobs/echo").await["params"],
+        text(64)
+    );
+}

@@ -120,6 +120,10 @@ impl EditPolicy for Edits {
         }
         Ok(Graph::new(jobs).map(drop)?)
     }
+
+    fn judges_alone(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone)]

@@ -5,6 +5,10 @@ use executor_runtime::job::{EditPolicy, JobSettings};
 pub(super) struct AdminOwnsSchedules;
 
 impl EditPolicy for AdminOwnsSchedules {
+    fn judges_alone(&self) -> bool {
+        true
+    }
+
     fn schedule_owner(&self) -> Option<&str> {
         Some("the XXL-JOB admin")
     }

@@ -19,6 +19,8 @@ pub(crate) enum Contender {
     Ours,
     /// With a section of the config file for each job, instead of a call.
     OursFromFile,
+    /// With each job created over the API, and so read from the store at a restart.
+    OursOverApi,
     /// With its default of one trigger at a time.
     Quartz,
     /// With as many triggers at a time as it has threads.
@@ -81,7 +83,7 @@ impl Contender {
         let batch = match self {
             Self::Quartz => "1",
             Self::QuartzBatched => "10",
-            Self::Ours | Self::OursFromFile | Self::TokioCronScheduler => {
+            Self::Ours | Self::OursFromFile | Self::OursOverApi | Self::TokioCronScheduler => {
                 let mut this = Command::new(std::env::current_exe()?);
                 this.args(["trial", &self.to_string()]).arg(data_dir);
                 return Ok(this);

@@ -126,7 +126,7 @@ fn idle(arguments: &Arguments) -> Result<()> {
         let first = contender.measure(load(100_000), many.path())?;
         // Only ours has anything to read back.
         let again = match contender {
-            Contender::Ours | Contender::OursFromFile => {
+            Contender::Ours | Contender::OursFromFile | Contender::OursOverApi => {
                 contender.measure(load(100_000), many.path())?
             }
             _ => first.clone(),

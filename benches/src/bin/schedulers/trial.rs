@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
-use executor_runtime::{Config, Executor, Job, JobContext, State};
+use anyhow::{Context, Result};
+use executor_runtime::{Config, Executor, Job, JobContext, State, net};
 use tokio_cron_scheduler::JobScheduler;
 
 use crate::contender::Contender;
@@ -69,7 +69,7 @@ pub(crate) async fn run(contender: Contender, data_dir: &Path, load: Load) -> Re
     let began = Instant::now();
     let _running = match contender {
         Contender::TokioCronScheduler => (None, Some(tokio_cron_scheduler(&notes).await?)),
-        _ => (Some(ours(&notes, &file).await?), None),
+        _ => (Some(ours(contender, &notes, &file).await?), None),
     };
     println!("{}", began.elapsed().as_micros());
 
@@ -100,7 +100,7 @@ fn configure(load: Load, directory: &Path, lists_jobs: bool) -> Result<PathBuf> 
 }
 
 /// With the default pool and store.
-async fn ours(notes: &Arc<Notes>, file: &Path) -> Result<Executor> {
+async fn ours(contender: Contender, notes: &Arc<Notes>, file: &Path) -> Result<Executor> {
     let config = Config::load(file)?;
     let note = |ctx: JobContext, State(notes): State<Arc<Notes>>| {
         (ctx.job().parse()).map(|job| notes.note(job, since_epoch(ctx.fire_time())))
@@ -109,10 +109,29 @@ async fn ours(notes: &Arc<Notes>, file: &Path) -> Result<Executor> {
         .backend(scheduler_client::from_config(&config)?)
         .state(Arc::clone(notes))
         .job(Job::new("note", note));
-    for job in (0..notes.load.jobs).filter(|_| config.jobs.is_empty()) {
+    for job in (0..notes.load.jobs).filter(|_| contender == Contender::Ours) {
         builder = builder.job(Job::new(job.to_string(), note).cron(notes.load.cron(job)));
     }
     let executor = builder.start().await?;
+    if contender == Contender::OursOverApi && executor.dispatcher().job("0").is_err() {
+        let address = executor.admin_address().context("the port is off")?;
+        let (client, url) = (
+            net::client().no_proxy().build()?,
+            format!("http://{address}/api/v1/jobs"),
+        );
+        for job in 0..notes.load.jobs {
+            let cron = notes.load.cron(job);
+            let body = format!(r#"{{"name": "{job}", "handler": "note", "cron": "{cron}"}}"#);
+            client
+                .post(&url)
+                .body(body)
+                .send()
+                .await?
+                .error_for_status()?
+                .bytes()
+                .await?;
+        }
+    }
     for job in 0..notes.load.jobs {
         while (executor.dispatcher().job(&job.to_string())?.next_fire).is_none() {
             tokio::time::sleep(Duration::from_millis(1)).await;
