@@ -35,6 +35,8 @@ pub(crate) struct Control {
     pub(crate) terms: Terms,
     /// The local settings of the node that last published its own. What differs from them is a new wish.
     pub(crate) declared: Terms,
+    /// A node that has those settings, once they have replaced another node's.
+    pub(crate) sponsor: Option<Name>,
     /// The system zone of the node that wrote this first, for a job that names no zone.
     pub(crate) system_zone: String,
     /// What the API has done to the job, as the executor keeps it.

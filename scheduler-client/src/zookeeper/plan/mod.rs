@@ -36,7 +36,7 @@ enum Step {
 }
 
 /// In order of precedence. All but the first and the last seldom have anything to do.
-const STEPS: [(&str, Step); 22] = [
+const STEPS: [(&str, Step); 23] = [
     ("release", Step::Anyone(finish::release)),
     ("leave", Step::Anyone(membership::leave)),
     ("bury", Step::Anyone(sweep::bury)),
@@ -44,6 +44,7 @@ const STEPS: [(&str, Step); 22] = [
     ("import", Step::Anyone(settings::import)),
     ("order", Step::Anyone(orders::carry_out)),
     ("publish", Step::Anyone(settings::publish)),
+    ("sponsor", Step::Anyone(settings::sponsor)),
     ("join", Step::Anyone(membership::join)),
     ("elect", Step::Member(membership::elect)),
     ("fail over", Step::Steward(failover::take_over)),

@@ -35,6 +35,7 @@ pub(super) fn create(view: &View, txn: &mut Txn) {
         let control = Control {
             terms: local.terms.clone(),
             declared: local.terms.clone(),
+            sponsor: None,
             system_zone: view.profile.system_zone.clone(),
             edit: None,
             removed: false,
@@ -96,9 +97,19 @@ pub(super) fn import(view: &View, txn: &mut Txn) {
 /// Writes the local settings that are new to the cluster. Those that it has heard before do not undo an
 /// operator's edit, and at its start a node does not overrule Java's.
 pub(super) fn publish(view: &View, txn: &mut Txn) {
-    let (Some(why), Some(local)) = (view.duty.unpublished, &view.duty.local) else {
+    let Some(local) = &view.duty.local else {
         return;
     };
+    let why = view.duty.unpublished;
+    let is_left_over = || {
+        without_sponsor(view).is_some_and(|control| {
+            control.declared != local.terms
+                && view.has_lasted(&control.sponsor, view.session.timeout)
+        })
+    };
+    if why.is_none() && !is_left_over() {
+        return;
+    }
     let (Some(control), Some((yaml, config))) = (view.tree.control(), view.tree.config()) else {
         return;
     };
@@ -112,9 +123,9 @@ pub(super) fn publish(view: &View, txn: &mut Txn) {
     }
     let stored = &control.terms;
     let terms = match why {
-        Unpublished::Started if view.profile.section.overwrite => local.terms.clone(),
+        Some(Unpublished::Started) if view.profile.section.overwrite => local.terms.clone(),
         // Java's `config` has no say in the others.
-        Unpublished::Started if view.tree.has_java() => {
+        Some(Unpublished::Started) | None if view.tree.has_java() => {
             let merged = stored.with_changes(&control.declared, &local.terms);
             merged
                 .with_java(config, view.now)
@@ -144,8 +155,33 @@ pub(super) fn publish(view: &View, txn: &mut Txn) {
             Control {
                 terms,
                 declared: local.terms.clone(),
+                sponsor: Some(view.me().clone()),
                 ..control.clone()
             },
         );
     }
+}
+
+/// Keeps the declared settings in force when the node that brought them has gone. If no node does, as when a
+/// deploy is rolled back, the others [`publish`] theirs again.
+pub(super) fn sponsor(view: &View, txn: &mut Txn) {
+    let own = view.duty.local.as_ref().map(|local| &local.terms);
+    if let Some(control) = without_sponsor(view).filter(|control| Some(&control.declared) == own) {
+        let sponsor = Some(view.me().clone());
+        txn.put(
+            Key::Control,
+            Control {
+                sponsor,
+                ..control.clone()
+            },
+        );
+    }
+}
+
+/// The control znode, if its sponsor has gone and this node stays.
+fn without_sponsor<'a>(view: &View<'a>) -> Option<&'a Control> {
+    let is_gone = |id| !view.mirror.members.contains_key(id);
+    (view.tree.control()).filter(|control| {
+        control.sponsor.as_ref().is_some_and(is_gone) && !view.session.is_draining
+    })
 }

@@ -296,3 +296,21 @@ fn a_node_in_another_zone_refuses_a_job_that_names_none() {
         [1, 2]
     );
 }
+
+#[test]
+fn settings_last_as_long_as_some_node_has_them() {
+    let mut world = World::of(1, [each_second("a", 2)]);
+    let total = |world: &World| world.runs.last().unwrap().work.total;
+    world.deploy([each_second("a", 3)]);
+    for _ in 0..2 {
+        world.start("");
+        world.pass(3.0);
+        assert_eq!(total(&world), 3);
+    }
+    for (canary, expected) in [(1, 3), (2, 2)] {
+        world.processes[canary].node.drain();
+        world.pass(10.0);
+        assert_eq!(total(&world), expected, "without node {canary}");
+    }
+    assert_safe(&world);
+}
