@@ -142,6 +142,25 @@ async fn what_expired_in_an_outage_and_still_fires_is_sent_once_the_channel_work
 }
 
 #[tokio::test]
+async fn the_end_of_an_alert_that_was_delivered_outlasts_an_outage() {
+    let (mock, is_up) = outage().await;
+    is_up.store(true, SeqCst);
+    let service = Service::start(&channel("webhook", &mock.url, "retry_for = '2s'")).await;
+    service.alerts.raise(failure("a"));
+    service.until(|all| all[0]["delivered"] == 1).await;
+    is_up.store(false, SeqCst);
+    service.alerts.clear(failure("a"));
+    service.until(|all| all[0]["queued"] == 1).await;
+    service.alerts.event(Kind::Change.into());
+    service.until(|all| all[0]["dropped"]["expired"] == 1).await;
+    is_up.store(true, SeqCst);
+    service.test().await;
+    service.until(|all| all[0]["delivered"] == 2).await;
+    let last = mock.requests().pop().unwrap().json;
+    assert_eq!([&last["state"], &last["job"]], ["resolved", "a"]);
+}
+
+#[tokio::test]
 async fn retry_after_is_obeyed() {
     let mock = Mock::new(|_, seen| match seen {
         0 => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "2")]),

@@ -324,8 +324,11 @@ impl State {
 
     fn next_step(&mut self, repeats: &Repeats, now: Instant) -> Step {
         let (rate, config) = (self.wire.rate, &self.wire.config);
-        self.outbox
-            .expire(config.retry_for.unwrap_or(DEFAULT_RETRY_FOR), now);
+        self.outbox.expire(
+            config.retry_for.unwrap_or(DEFAULT_RETRY_FOR),
+            self.last_success,
+            now,
+        );
         let (waiting, until_due) = (self.outbox.len(), self.pace.until_due(rate, now));
         if self
             .close_by

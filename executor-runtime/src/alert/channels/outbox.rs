@@ -79,13 +79,27 @@ impl Outbox {
         }
     }
 
-    pub(super) fn expire(&mut self, retry_for: Duration, now: Instant) {
+    /// Keeps the end of an alert that began before the `last_success`, which would else stay open there for good.
+    pub(super) fn expire(
+        &mut self,
+        retry_for: Duration,
+        last_success: Option<SystemTime>,
+        now: Instant,
+    ) {
         let is_old = |letter: &mut Letter| now - letter.queued > retry_for;
+        let mut kept = Vec::new();
         while let Some(letter) = self.letters.pop_front_if(is_old) {
+            if letter.alert.state == AlertState::Resolved
+                && Some(letter.alert.started_at) <= last_success
+            {
+                kept.push(letter);
+                continue;
+            }
             self.lose(&letter);
             self.dropped.expired += 1;
             self.has_expired = true;
         }
+        (kept.into_iter().rev()).for_each(|letter| self.letters.push_front(letter));
     }
 
     pub(super) fn take(&mut self, most: usize) -> Vec<Letter> {
