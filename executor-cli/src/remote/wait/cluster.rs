@@ -34,10 +34,8 @@ impl ClusterFire {
             fire_time,
             enabled.map(|shard| number(&shard["index"])).collect(),
         );
-        if fire.shards.is_empty() || fire.shards.len() > LARGEST_PAGE {
-            let message = format_args!(
-                "in a cluster, --wait needs a job with 1 to {LARGEST_PAGE} enabled shards"
-            );
+        if fire.shards.is_empty() {
+            let message = "in a cluster, --wait needs a job with an enabled shard";
             return Err(Failure::new(message).hint("trigger it without --wait"));
         }
         fire.earlier = fire.read(client).await?.iter().map(identity).collect();
@@ -140,16 +138,8 @@ async fn shards(client: &Client, job: &str) -> Result<Vec<Value>> {
     Ok(list(&job["shards"]).to_vec())
 }
 
-/// A rerun counts its attempts from 1 again, so the time of the end is what tells two apart.
 fn identity(run: &Value) -> [u64; 3] {
-    let ended = plain(&run["ended_at"])
-        .parse()
-        .map_or(0, |time: Timestamp| time.as_microsecond());
-    [
-        number(&run["fire_id"]),
-        number(&run["shard_index"]),
-        ended.unsigned_abs(),
-    ]
+    ["fire_id", "shard_index", "attempt"].map(|key| number(&run[key]))
 }
 
 /// The first of each shard's runs, by shard.
