@@ -1,15 +1,13 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
+pub(crate) use test_support::eventually;
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_executor");
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A job that says `waiting`, and ends once there is a file called `gate`.
 pub(crate) const GATED: &str = r#"
@@ -29,17 +27,6 @@ pub(crate) fn executor(arguments: &[&str]) -> Command {
     let mut command = isolated(PROGRAM);
     command.args(arguments);
     command
-}
-
-pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(value) = probe() {
-            return value;
-        }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting");
-        thread::sleep(Duration::from_millis(20));
-    }
 }
 
 #[derive(Debug)]

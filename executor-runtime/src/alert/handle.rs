@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
-use std::{env, fmt, fs, io, thread};
+use std::{fmt, io, thread};
 
 use super::book::{Book, Now};
 use super::condition::Identity;
@@ -214,9 +214,12 @@ impl fmt::Debug for Alerts {
 }
 
 /// Under Kubernetes this is the pod's name.
+#[cfg(unix)]
 fn host_name() -> String {
-    let name = fs::read_to_string("/proc/sys/kernel/hostname")
-        .or_else(|_| env::var("HOSTNAME"))
-        .or_else(|_| env::var("COMPUTERNAME"));
-    name.map_or_else(|_| "localhost".into(), |name| name.trim().into())
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+#[cfg(windows)]
+fn host_name() -> String {
+    std::env::var("COMPUTERNAME").unwrap_or_else(|_| "localhost".into())
 }

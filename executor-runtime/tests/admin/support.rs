@@ -1,12 +1,10 @@
 use std::net::{Ipv4Addr, SocketAddr};
-use std::time::Duration;
 
 use executor_runtime::{Config, Executor, ExecutorBuilder, Job, JobContext, interrupt};
 use serde_json::Value;
+pub(crate) use test_support::{PATIENCE, eventually_async as eventually};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// An executor on a free port, with the jobs `echo` (two shards) and `wait`.
 pub(crate) fn builder(toml: &str) -> ExecutorBuilder {
@@ -136,16 +134,5 @@ impl Reply {
             "{problem}"
         );
         problem
-    }
-}
-
-pub(crate) async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
-    let began = std::time::Instant::now();
-    loop {
-        if let Some(value) = probe().await {
-            return value;
-        }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting");
-        tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }

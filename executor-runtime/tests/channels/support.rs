@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::extract::Query;
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -12,20 +12,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::TempDir;
+pub(crate) use test_support::{PATIENCE, eventually_async as eventually};
 use tokio::net::TcpListener;
-
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
-
-pub(crate) async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(value) = probe().await {
-            return value;
-        }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
 
 pub(crate) fn hmac(key: &str, message: &str) -> String {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap();
