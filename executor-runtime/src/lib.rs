@@ -68,4 +68,4 @@ pub use config::Config;
 #[cfg(feature = "executor")]
 pub mod net;
 #[cfg(feature = "executor")]
-pub use executor_macros::job_handler;
+pub use executor_runtime_macros::job_handler;
