@@ -94,6 +94,17 @@ impl Clock {
         self.source.delta_as_nanos(0, self.source.raw())
     }
 
+    /// Lets a short time pass without a look at memory that another thread is about to write.
+    #[inline]
+    pub(crate) fn pause(&self, length: Duration) {
+        if self.may_spin {
+            let end = self.now() + length.as_nanos() as u64;
+            while self.now() < end {
+                std::hint::spin_loop();
+            }
+        }
+    }
+
     /// Spins until `ready` or for `limit`. It never yields: beside busy threads a yield costs a
     /// whole time slice.
     #[inline]

@@ -87,7 +87,16 @@ fn all() -> Vec<Shape> {
         keyed("a key for each", |number| number),
         all_keys_queued(),
         shape("a tree of tasks", trees::spawned_ours, trees::spawned_rayon),
-        shape("a tree of joins", trees::joined_ours, trees::joined_rayon),
+        shape(
+            "a tree of joins, beside tokio",
+            trees::joined_ours,
+            trees::joined_tokio,
+        ),
+        shape(
+            "a tree of joins, beside rayon",
+            trees::joined_ours,
+            trees::joined_rayon,
+        ),
         awaited(),
         shape(
             "beside two CPU hogs",
@@ -151,9 +160,9 @@ fn overflowing(name: &str, policy: Rejection) -> Shape {
     }
     let ours = move |tasks| {
         let pool = Ours::start(WORKERS, TIGHT_CAPACITY)?;
+        pool.0.tune(|settings| settings.rejection = policy)?;
         while_held(&pool, tasks, |number| {
-            let task = pool.0.task().when_full(policy);
-            let _ = task.execute(move || _ = black_box(number));
+            let _ = pool.0.execute(move || _ = black_box(number));
         })
     };
     let peer = move |tasks| {

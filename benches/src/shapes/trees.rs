@@ -87,6 +87,30 @@ pub(super) fn joined_ours(tasks: u64) -> Result<f64> {
     })
 }
 
+/// Like ours, each child is a task that owns what it captures and has a handle.
+pub(super) fn joined_tokio(tasks: u64) -> Result<f64> {
+    #[expect(clippy::manual_async_fn, reason = "recursion needs `Send` written out")]
+    fn sum(numbers: Range<u64>) -> impl Future<Output = u64> + Send {
+        async move {
+            let (mut total, halves) = split(numbers);
+            let children = halves.map(|half| half.map(|half| tokio::spawn(sum(half))));
+            for child in children.into_iter().flatten() {
+                total += child.await.expect("the task ran");
+            }
+            total
+        }
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(WORKERS)
+        .build()?;
+    joined(tasks, |numbers| {
+        runtime
+            .block_on(runtime.spawn(sum(numbers)))
+            .expect("the task ran")
+    })
+}
+
+/// Here a child borrows its parent's stack, and is a plain call unless another thread steals it.
 pub(super) fn joined_rayon(tasks: u64) -> Result<f64> {
     fn sum(numbers: Range<u64>) -> u64 {
         let (middle, [left, right]) = split(numbers);

@@ -21,6 +21,9 @@ use std::time::Duration;
 /// heels, it would pull each ticket's cache line away just before the worker writes it.
 const CONVOY: u64 = 16;
 const CONVOY_GAP: Duration = Duration::from_micros(3);
+/// About the least time in which a worker can fetch a ticket and fill it. An earlier look would
+/// take the cache line back in between.
+const FIRST_LOOK: Duration = Duration::from_nanos(150);
 
 thread_local! {
     /// The last task that this thread took a handle for.
@@ -112,8 +115,13 @@ impl<T: 'static> Task<T> {
             return Ok(self.is_finished());
         }
         let clock = Clock::get();
-        if LATEST.with(Cell::get).0.wrapping_sub(self.id.0) >= CONVOY && !self.is_finished() {
-            clock.spin_until(CONVOY_GAP, || false);
+        if !self.is_finished() {
+            let behind = LATEST.with(Cell::get).0.wrapping_sub(self.id.0);
+            clock.pause(if behind >= CONVOY {
+                CONVOY_GAP
+            } else {
+                FIRST_LOOK
+            });
         }
         if clock.spin_until(SPIN, || self.is_finished()) {
             Ticket::prefetch(std::ptr::from_ref(self.ticket()).addr());

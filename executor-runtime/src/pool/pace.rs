@@ -24,8 +24,8 @@ const STALLED: u64 = 20_000;
 const REFILL_GAP_PER_TASK: u64 = 250;
 const MAX_REFILL_GAP: u64 = 4_000;
 
-/// About what it takes a submitter to fill a place in the queue, or a worker to free it.
-const PER_PLACE: u64 = 20;
+/// No submitter fills a place in the queue in less than this, and no worker frees one.
+const PER_PLACE: u64 = 10;
 /// The longest that a submitter spins between two looks for room.
 const MAX_LOOK_GAP: u64 = 625;
 
@@ -130,7 +130,7 @@ impl Shared {
         let wanted = self.released.load(Relaxed) + room;
         let gap = (room * PER_PLACE).min(MAX_LOOK_GAP);
         for _ in 0..nanos(SPIN) / gap {
-            self.clock.spin_until(Duration::from_nanos(gap), || false);
+            self.clock.pause(Duration::from_nanos(gap));
             if self.released.load(Relaxed) >= wanted {
                 break;
             }

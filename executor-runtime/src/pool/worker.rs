@@ -176,7 +176,7 @@ impl<'a> Worker<'a> {
             && let Some(pause) = floor.pace.pause_before_refill(now)
         {
             drop(floor);
-            shared.clock.spin_until(pause, || false);
+            shared.clock.pause(pause);
             floor = shared.floor.lock();
             now = shared.clock.now();
         }

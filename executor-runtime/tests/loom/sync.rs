@@ -86,6 +86,8 @@ impl Clock {
         0
     }
 
+    pub(crate) fn pause(&self, _length: Duration) {}
+
     /// A spin changes nothing, so it ends at once.
     pub(crate) fn spin_until(&self, _limit: Duration, _ready: impl Fn() -> bool) -> bool {
         false

@@ -75,8 +75,7 @@ impl<O: Default> Fifo<O> {
 
     #[inline(always)]
     pub(super) fn push(&mut self, entry: Entry, order: O) {
-        // Unlike `push_back`, this is inlined, so the entry is built in its slot.
-        self.slots.extend(std::iter::once(Slot { entry, order }));
+        self.slots.push_back(Slot { entry, order });
         if let Some(last) = self.slots.back() {
             let ahead = std::ptr::from_ref(last).wrapping_add(LOOK_AHEAD).addr();
             for line in (0..size_of::<Slot<O>>()).step_by(64) {

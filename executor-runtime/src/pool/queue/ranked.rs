@@ -9,6 +9,10 @@ use foldhash::HashMap;
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
+/// About as many keys as a core's own cache holds.
+const CACHED_KEYS: usize = 30_000;
+const KEYS_AHEAD: usize = 32;
+
 /// The order in which tasks start: the lowest rank first.
 pub(super) type Rank = (Reverse<i32>, TaskId);
 
@@ -40,6 +44,8 @@ pub(in crate::pool) struct Ranked {
     expiries: RisingSet<(u64, TaskId)>,
     /// A key is here while one task holds it, ready or running. Most keys never need a lane.
     keys: HashMap<Key, Option<Box<Lane>>>,
+    /// How many of the next tasks [`Self::fetch_keys_ahead`] has seen to.
+    keys_fetched: usize,
     /// The pool's queue time-out, which `expiries` was worked out with.
     queue_timeout: u64,
 }
@@ -52,6 +58,7 @@ impl Ranked {
             evictable: None,
             expiries: RisingSet::default(),
             keys: HashMap::default(),
+            keys_fetched: 0,
             queue_timeout,
         }
     }
@@ -134,11 +141,29 @@ impl Ranked {
     /// Removes the best ready task, to run it. It keeps its key until [`Self::release_key`].
     #[inline(always)]
     pub(super) fn take_best(&mut self) -> Slot<Order> {
+        if self.keys.len() > CACHED_KEYS {
+            self.fetch_keys_ahead();
+        }
         let index = self
             .ready
             .pop_first()
             .and_then(|(_, id)| self.entries.position(id));
         self.remove(index.expect("the caller saw a ready task"))
+    }
+
+    /// In a table too large for the cache, each release of a key would wait for memory. Looked up
+    /// together, the next tasks' keys arrive together.
+    #[cold]
+    fn fetch_keys_ahead(&mut self) {
+        self.keys_fetched = self.keys_fetched.saturating_sub(1);
+        if self.keys_fetched == 0 {
+            self.keys_fetched = KEYS_AHEAD;
+            let next = self.entries.slots().take(KEYS_AHEAD);
+            std::hint::black_box(
+                next.filter(|slot| self.is_key_in_use(slot.order.key))
+                    .count(),
+            );
+        }
     }
 
     /// As [`Self::take_best`] for task `id`, if it is ready and `wanted`.
