@@ -83,8 +83,9 @@ fn all() -> Vec<Shape> {
         overflowing("caller runs", Rejection::CallerRuns),
         overflowing("evicting", Rejection::EvictOldest),
         prioritised(),
-        keyed("one key", |_| 0),
-        keyed("a key for each", |number| number),
+        keyed("one key", WORKERS, |_| 0),
+        keyed("one key, in a pool that could grow", 64, |_| 0),
+        keyed("a key for each", WORKERS, |number| number),
         all_keys_queued(),
         shape("a tree of tasks", trees::spawned_ours, trees::spawned_rayon),
         shape(
@@ -202,9 +203,10 @@ fn prioritised() -> Shape {
     shape("seven priorities", ours, peer)
 }
 
-fn keyed(name: &str, key: fn(u64) -> u64) -> Shape {
+fn keyed(name: &str, max_threads: usize, key: fn(u64) -> u64) -> Shape {
     let ours = move |tasks| {
         let pool = Ours::start(WORKERS, CAPACITY)?;
+        pool.0.tune(|settings| settings.max_threads = max_threads)?;
         fire(tasks, |number| {
             let task = pool.0.task().key(key(number));
             task.execute(move || tally::add(number))

@@ -1,21 +1,16 @@
 //! Deciding whether a task is accepted, and what happens to it when the pool is full.
 
-use super::effects::Effect;
 use super::entry::{Body, Entry};
 use super::extras::{Extras, Order};
 use super::guest::Guest;
 use super::raw::Shelf;
 use super::state::{Floor, Inbox, Phase, Shared, State};
 use super::ticket::Ticket;
-use super::waiters::Place;
 use super::{Growth, NEVER, Outcome, Refusal, Rejection, TaskId};
-use crate::interrupt;
 use crate::sync::MutexGuard;
 use std::panic::Location;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 /// A task that has not been accepted yet.
@@ -39,7 +34,7 @@ impl Request {
     }
 
     /// Counts the refusal.
-    fn refuse(&self, inbox: &mut Inbox, reason: Refusal) -> Refusal {
+    pub(super) fn refuse(&self, inbox: &mut Inbox, reason: Refusal) -> Refusal {
         inbox.annex.refused += 1;
         if matches!(reason, Refusal::Full | Refusal::NoThread) {
             let extras = Extras::of(&self.ticket);
@@ -100,7 +95,7 @@ impl Floor {
 
 impl State<'_> {
     /// Finds the task a thread or a place in the queue. A refusal is not counted yet.
-    fn try_enqueue(
+    pub(super) fn try_enqueue(
         &mut self,
         request: &mut Request,
         body: TakeBody<'_>,
@@ -134,6 +129,7 @@ impl State<'_> {
         Ok(self.push(request, body))
     }
 
+    #[inline(always)]
     fn push(&mut self, request: &mut Request, body: TakeBody<'_>) -> TaskId {
         let now = self.shared.clock.now();
         let queue_limit = Extras::of(&request.ticket).queue_limit(self.floor.queue_timeout);
@@ -273,97 +269,6 @@ impl Shared {
                 Ok(id)
             }
             Decision::Wait(limit, room) => self.admit_within(limit, room, request, body),
-        }
-    }
-
-    /// Blocks for up to `limit`, after a spin for `room`.
-    #[inline(never)]
-    fn admit_within(
-        self: &Arc<Self>,
-        limit: Duration,
-        room: Option<u64>,
-        request: &mut Request,
-        body: TakeBody<'_>,
-    ) -> Result<TaskId, Refusal> {
-        if let Some(room) = room {
-            self.spin_for_room(room);
-            if let Ok(id) = self.admit_quickly(request, (), |(), _| body()) {
-                return Ok(id);
-            }
-        }
-        match interrupt::block_on_for(limit, self.admit_when_room(request, body)) {
-            Ok(Some(admitted)) => admitted,
-            Ok(None) => {
-                request.when_full = Some(Rejection::Refuse);
-                self.admit(self.inbox.lock(), request, body)
-            }
-            Err(_) => Err(request.refuse(&mut self.inbox.lock(), Refusal::Interrupted)),
-        }
-    }
-
-    pub(super) fn admit_when_room<'a>(
-        self: &'a Arc<Self>,
-        request: &'a mut Request,
-        body: TakeBody<'a>,
-    ) -> WaitForRoom<'a> {
-        WaitForRoom {
-            shared: self,
-            request,
-            body,
-            place: None,
-        }
-    }
-}
-
-/// Resolves when the task is accepted, or refused for any reason but a full pool.
-pub(super) struct WaitForRoom<'a> {
-    shared: &'a Arc<Shared>,
-    request: &'a mut Request,
-    body: TakeBody<'a>,
-    place: Option<Place>,
-}
-
-impl Future for WaitForRoom<'_> {
-    type Output = Result<TaskId, Refusal>;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self {
-            shared,
-            request,
-            body,
-            place,
-        } = self.get_mut();
-        let mut waker = Some(context.waker().clone());
-        let (_previous_waker, poll) = shared.transact(|state| {
-            let previous = state.floor.submitters.leave(*place);
-            let poll = match state.try_enqueue(request, *body) {
-                Ok(id) => Poll::Ready(Ok(id)),
-                Err(Refusal::Full) => Poll::Pending,
-                Err(reason) => Poll::Ready(Err(request.refuse(state.inbox, reason))),
-            };
-            match waker.take_if(|_| poll.is_pending()) {
-                Some(waker) => state.floor.submitters.join(place, waker),
-                None => *place = None,
-            }
-            (previous, poll)
-        });
-        poll
-    }
-}
-
-impl Drop for WaitForRoom<'_> {
-    fn drop(&mut self) {
-        if self.place.is_some() {
-            let _own_waker = self.shared.transact(|state| {
-                let own = state.floor.submitters.leave(self.place);
-                if own.is_none() {
-                    // It was woken for room that it will not use.
-                    state
-                        .effects
-                        .extend(state.floor.submitters.pop().map(Effect::Wake));
-                }
-                own
-            });
         }
     }
 }

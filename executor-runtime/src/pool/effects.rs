@@ -1,6 +1,6 @@
 //! What is decided under the pool's locks but done outside them, since it may block or run user code.
 
-use super::entry::{Entry, Output};
+use super::entry::{Body, Entry, Output};
 use super::outcome::Stage;
 use super::state::Shared;
 use super::ticket::Ticket;
@@ -47,9 +47,15 @@ impl Shared {
         }
     }
 
+    /// Drops a closure that will never be called.
+    #[inline]
+    pub(super) fn drop_body(&self, body: Body) {
+        self.contain("a dropped task's destructor", || drop(body));
+    }
+
     /// Drops a task that never ran and resolves its handle.
     pub(super) fn drop_unstarted(&self, entry: Entry, outcome: Outcome) {
-        self.contain("a dropped task's destructor", || drop(entry.body));
+        self.drop_body(entry.body);
         self.resolve_unstarted(entry.id, entry.ticket, outcome);
     }
 

@@ -49,6 +49,7 @@ impl State<'_> {
 }
 
 /// Like a worker's, a signal that was not raised serves the thread's next guest (rule 6).
+#[inline(always)]
 fn keep_for_next_guest(signals: Signals) {
     let _unless_the_thread_is_ending = SPARE_SIGNALS.try_with(|spares| {
         let mut spares = spares.borrow_mut();

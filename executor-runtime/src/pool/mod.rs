@@ -30,6 +30,7 @@ mod probe;
 mod queue;
 mod raw;
 mod rejected;
+mod room;
 mod run;
 mod seats;
 mod settings;
@@ -41,6 +42,8 @@ mod stopping;
 mod submit;
 mod subtasks;
 mod ticket;
+mod troubles;
+mod tunings;
 mod vitals;
 mod waiters;
 mod watchdog;
@@ -61,7 +64,9 @@ pub use settings::{Growth, MAX_QUEUE_CAPACITY, MAX_THREADS, Rejection, Settings,
 pub use shutdown::{Unfinished, Unstarted};
 pub use stats::{Stats, TaskInfo};
 pub use submit::TaskBuilder;
-pub(crate) use vitals::{TaskNote, Tunings, Vitals, WeakPool};
+pub(crate) use troubles::TaskNote;
+pub(crate) use tunings::Tunings;
+pub(crate) use vitals::{Vitals, WeakPool};
 
 use crate::interrupt::Reason;
 use state::Shared;

@@ -5,9 +5,8 @@
 //! and the others sleep. One of those (the lookout) checks at short intervals that the leader has
 //! not stopped in a long task. With tasks of ordinary length none of this comes into play.
 
-use super::effects::Effect;
 use super::raw::prefetch_for_write;
-use super::state::{Floor, Inbox, Shared, State};
+use super::state::{Floor, Shared};
 use super::ticket::Ticket;
 use super::{SPIN, nanos};
 use crate::sync::AtomicU64;
@@ -25,9 +24,7 @@ const REFILL_GAP_PER_TASK: u64 = 250;
 const MAX_REFILL_GAP: u64 = 4_000;
 
 /// No submitter fills a place in the queue in less than this, and no worker frees one.
-const PER_PLACE: u64 = 10;
-/// The longest that a submitter spins between two looks for room.
-const MAX_LOOK_GAP: u64 = 625;
+pub(super) const PER_PLACE: u64 = 10;
 
 /// The longest that a task waits for a second worker when the leader stops.
 pub(super) const LOOKOUT_NAP: Duration = Duration::from_micros(100);
@@ -124,33 +121,12 @@ impl Doorbell {
 }
 
 impl Shared {
-    /// Tiny tasks make room sooner than a thread can sleep and wake. The looks are few, as each
-    /// takes a cache line from the worker.
-    pub(super) fn spin_for_room(&self, room: u64) {
-        let wanted = self.released.load(Relaxed) + room;
-        let gap = (room * PER_PLACE).min(MAX_LOOK_GAP);
-        for _ in 0..nanos(SPIN) / gap {
-            self.clock.pause(Duration::from_nanos(gap));
-            if self.released.load(Relaxed) >= wanted {
-                break;
-            }
-        }
-    }
-
     /// Asks for the lines that a worker took last, so that they arrive together.
     #[inline]
     pub(super) fn prefetch_inbox(&self) {
         let inbox = std::ptr::from_ref(&self.inbox).addr();
         prefetch_for_write(inbox);
         prefetch_for_write(inbox + 64);
-    }
-}
-
-impl Inbox {
-    /// Half of the queue. Beside longer tasks, a submitter's spin would only take a core from the workers.
-    #[inline]
-    pub(super) fn room_to_spin_for(&self) -> Option<u64> {
-        self.has_tiny_tasks.then(|| self.annex.capacity / 2 + 1)
     }
 }
 
@@ -161,33 +137,5 @@ impl Floor {
         let half_full = self.settings.queue_capacity as u64 / 2 * PER_PLACE;
         let gap = (tasks as u64 - 1) * REFILL_GAP_PER_TASK;
         self.pace.next_refill = now + gap.min(half_full).min(MAX_REFILL_GAP);
-    }
-
-    /// Whether a worker that makes room should wake a submitter now. In a stream the room is left
-    /// to grow until the next refill or look.
-    #[inline]
-    pub(super) fn owes_submitters(&self) -> bool {
-        !self.submitters.is_empty() && self.pace.lookout.is_none()
-    }
-}
-
-impl State<'_> {
-    /// Makes up for the wake-ups that were put off.
-    #[inline]
-    pub(super) fn wake_submitters_for_room(&mut self) {
-        if !self.floor.submitters.is_empty() {
-            let spare = self.floor.threads.saturating_sub(self.load());
-            let room = spare
-                + self
-                    .floor
-                    .settings
-                    .queue_capacity
-                    .saturating_sub(self.depth());
-            self.effects.extend(
-                std::iter::from_fn(|| self.floor.submitters.pop())
-                    .take(room)
-                    .map(Effect::Wake),
-            );
-        }
     }
 }

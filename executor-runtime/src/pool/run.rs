@@ -252,7 +252,9 @@ impl Shared {
                 });
             }
             let after = self.hooks.after_task.as_ref().filter(|_| body.is_none());
-            self.contain("a dropped task's destructor", || drop(body.take()));
+            if let Some(body) = body.take() {
+                self.drop_body(body);
+            }
             self.wind_up(meta, ticket, signal, output, after);
         };
         match ticket.and_then(|ticket| ticket.span()) {

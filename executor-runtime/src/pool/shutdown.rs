@@ -144,8 +144,9 @@ impl Unstarted {
 
 impl Drop for Unstarted {
     fn drop(&mut self) {
-        self.pool
-            .contain("a dropped task's destructor", || drop(self.body.take()));
+        if let Some(body) = self.body.take() {
+            self.pool.drop_body(body);
+        }
     }
 }
 

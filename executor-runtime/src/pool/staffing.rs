@@ -87,17 +87,9 @@ impl State<'_> {
         let started = wanted && self.start_worker(None);
         if started {
             self.floor.owed = self.floor.owed.saturating_sub(1);
-            self.effects
-                .extend(self.floor.submitters.pop().map(Effect::Wake));
+            self.wake_submitter();
         }
         started
-    }
-
-    pub(super) fn wake_submitters(&mut self) {
-        if !self.floor.submitters.is_empty() {
-            self.effects
-                .extend(self.floor.submitters.drain().map(Effect::Wake));
-        }
     }
 
     /// Has every thread that waits on this pool think again.

@@ -8,7 +8,8 @@ use super::queue::{Fifo, Ranked};
 use super::raw::Shelf;
 use super::seats::Seats;
 use super::ticket::Returns;
-use super::vitals::{Trouble, Troubles, Tunings};
+use super::troubles::{Trouble, Troubles};
+use super::tunings::Tunings;
 use super::waiters::Waiters;
 use super::{NEVER, Rejection, Settings, TaskId, nanos};
 use crate::interrupt::HookThreads;
@@ -274,6 +275,11 @@ impl State<'_> {
         unreleased as usize - self.floor.ranked.held()
     }
 
+    /// Workers that have a task or are about to take one.
+    pub(super) fn active(&self) -> usize {
+        self.load().min(self.floor.threads)
+    }
+
     /// Tasks that no free worker is about to take. This is what the capacity bounds.
     pub(super) fn depth(&self) -> usize {
         self.load().saturating_sub(self.floor.threads) + self.floor.ranked.held()
@@ -282,8 +288,7 @@ impl State<'_> {
     /// Frees a queued task's place and lets one waiting submitter try for it.
     pub(super) fn release(&mut self) {
         self.shared.release(self.floor);
-        self.effects
-            .extend(self.floor.submitters.pop().map(Effect::Wake));
+        self.wake_submitter();
     }
 
     /// Restores rules 3 and 4 of the protocol after any change.

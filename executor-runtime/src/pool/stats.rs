@@ -129,7 +129,7 @@ impl Shared {
             let mut tally = state.floor.seats.total();
             tally.outcomes[Outcome::Rejected as usize] = state.inbox.annex.refused;
             let (threads, queue_depth) = (state.floor.threads, state.depth());
-            let active = state.load().min(threads);
+            let active = state.active();
             let oldest = state.oldest().filter(|_| queue_depth > 0);
             Stats {
                 threads,

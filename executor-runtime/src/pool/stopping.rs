@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 impl State<'_> {
     /// Takes a queued task out for good and counts `outcome`. The caller resolves its handle.
+    #[inline(always)]
     pub(super) fn remove_queued(&mut self, id: TaskId, outcome: Outcome) -> Option<Entry> {
         let entry = self.discard(id)?;
         self.floor.seats.common.count(outcome);

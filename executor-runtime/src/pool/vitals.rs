@@ -1,154 +1,14 @@
-//! What alert rules read: the statistics, and a note of the last task that ended badly in each way.
+//! What alert rules read of a pool.
 
 use super::entry::Entry;
-use super::extras::Extras;
 use super::state::State;
-use super::{Histogram, Outcome, Owner, Pool, RunLabel, Settings, TaskId, TaskInfo, probe};
-use std::borrow::Cow;
-use std::collections::VecDeque;
-use std::panic::Location;
+use super::troubles::Troubles;
+use super::{Histogram, Owner, Pool, Settings, TaskInfo, TaskNote, Tunings, probe};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-const MESSAGE_BYTES: usize = 500;
 /// How far from the queue's head a look goes, as it holds the pool's locks.
 const SCAN_LIMIT: usize = 1_024;
-const TUNINGS_KEPT: usize = 32;
-
-/// A task that is queued or has ended.
-#[derive(Clone, Debug)]
-pub(crate) struct TaskNote {
-    pub(crate) id: Option<TaskId>,
-    pub(crate) name: Option<Cow<'static, str>>,
-    pub(crate) run: Option<RunLabel>,
-    pub(crate) origin: &'static Location<'static>,
-    pub(crate) age: Option<Duration>,
-    /// The start of its error.
-    pub(crate) message: Option<String>,
-}
-
-impl TaskNote {
-    pub(super) fn new(
-        id: Option<TaskId>,
-        origin: &'static Location<'static>,
-        extras: &Extras,
-    ) -> Self {
-        Self {
-            id,
-            name: extras.name.clone(),
-            run: extras.run.clone(),
-            origin,
-            age: None,
-            message: None,
-        }
-    }
-}
-
-/// How many tasks ended badly in one way, less those that a job's run answers for, and the last of them.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Trouble {
-    count: u64,
-    last: Option<TaskNote>,
-}
-
-impl Trouble {
-    /// `id` is `None` for a task that was refused.
-    #[inline]
-    pub(super) fn note(
-        &mut self,
-        outcome: Outcome,
-        id: Option<TaskId>,
-        origin: &'static Location<'static>,
-        extras: &Extras,
-        message: Option<&str>,
-    ) {
-        let is_inherited = || {
-            extras
-                .observer
-                .as_ref()
-                .is_some_and(|run| run.halted().is_some())
-        };
-        let is_told_elsewhere = match outcome {
-            Outcome::Succeeded | Outcome::Cancelled | Outcome::Aborted => true,
-            Outcome::Failed | Outcome::Panicked | Outcome::Rejected => extras.run.is_some(),
-            Outcome::TimedOut => extras.is_handler() || is_inherited(),
-            Outcome::QueueTimedOut | Outcome::Evicted => false,
-        };
-        if !is_told_elsewhere {
-            self.count += 1;
-            self.last = Some(TaskNote {
-                message: message.map(|text| text[..text.floor_char_boundary(MESSAGE_BYTES)].into()),
-                ..TaskNote::new(id, origin, extras)
-            });
-        }
-    }
-}
-
-/// A [`Trouble`] for each outcome.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Troubles([Trouble; Outcome::ALL.len()]);
-
-impl Troubles {
-    /// Notes how an accepted task ended.
-    #[cold]
-    pub(super) fn note(
-        &mut self,
-        outcome: Outcome,
-        id: TaskId,
-        origin: &'static Location<'static>,
-        extras: &Extras,
-        message: Option<&str>,
-    ) {
-        self.0[outcome as usize].note(outcome, Some(id), origin, extras, message);
-    }
-
-    pub(crate) fn count(&self, outcome: Outcome) -> u64 {
-        self.0[outcome as usize].count
-    }
-
-    pub(crate) fn last(&self, outcome: Outcome) -> Option<&TaskNote> {
-        self.0[outcome as usize].last.as_ref()
-    }
-
-    #[cfg(test)]
-    pub(crate) fn add(&mut self, outcome: Outcome, count: u64) {
-        self.0[outcome as usize].count += count;
-    }
-}
-
-/// One change that the service's own code made to the settings.
-#[derive(Debug)]
-pub(crate) struct Tuning {
-    pub(crate) line: &'static Location<'static>,
-    pub(crate) old: Settings,
-    pub(crate) new: Settings,
-}
-
-/// How many such changes there have been, and the latest of them.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Tunings {
-    pub(crate) count: u64,
-    latest: VecDeque<Arc<Tuning>>,
-}
-
-impl Tunings {
-    pub(crate) fn note(&mut self, line: &'static Location<'static>, old: Settings, new: &Settings) {
-        if old != *new {
-            if self.latest.len() == TUNINGS_KEPT {
-                self.latest.pop_front();
-            }
-            let new = new.clone();
-            self.latest.push_back(Arc::new(Tuning { line, old, new }));
-            self.count += 1;
-        }
-    }
-
-    /// Those that came after the first `seen`, as far as they are kept.
-    pub(crate) fn since(&self, seen: u64) -> impl Iterator<Item = &Arc<Tuning>> {
-        let known = (self.latest.len() as u64).saturating_sub(self.count - seen);
-        self.latest.iter().skip(known as usize)
-    }
-}
 
 /// A pool at one instant.
 #[derive(Clone, Debug, Default)]
@@ -201,12 +61,10 @@ impl State<'_> {
             }
         }
         let run_time = floor.seats.total().run_time;
-        let mut troubles = Troubles::clone(&floor.troubles);
-        troubles.0[Outcome::Rejected as usize] = self.inbox.annex.refusals.clone();
         Vitals {
             settings: floor.settings.clone(),
             threads: floor.threads,
-            active: self.load().min(floor.threads),
+            active: self.active(),
             abandoned: floor.abandoned,
             depth,
             held: floor.ranked.held(),
@@ -214,7 +72,7 @@ impl State<'_> {
             spawn_failures: floor.spawn_failures,
             ran: run_time.count(),
             run_time,
-            troubles,
+            troubles: floor.troubles.with_refusals(&self.inbox.annex.refusals),
             oldest: oldest.map(note),
             oldest_outsider: outsider.map(note),
             longest_running: Duration::from_nanos(now - started),

@@ -178,7 +178,7 @@ impl Janitor {
 impl Shared {
     fn drop_bodies(&self, bodies: Vec<Body>) {
         for body in bodies {
-            self.contain("a dropped task's destructor", || drop(body));
+            self.drop_body(body);
         }
     }
 }
