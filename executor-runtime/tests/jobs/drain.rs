@@ -164,3 +164,24 @@ mod signals {
         );
     }
 }
+
+#[tokio::test]
+async fn no_run_starts_while_a_long_queue_is_handed_back() {
+    let gate = Gate::default();
+    let open = gate.clone();
+    gate.open();
+    let job = Job::new("job", move |ctx: JobContext| {
+        open.pass()?;
+        while !ctx.is_draining() {
+            std::thread::yield_now();
+        }
+        anyhow::Ok(())
+    });
+    let toml = "drain = '1h'\n[pools.default]\nmax_threads = 1";
+    let executor = start(toml, [job.shards(5_000)]).await;
+    let fired = fire(&executor).await;
+    gate.reached(1).await;
+    in_time(executor.stop()).await.unwrap();
+    let handed_back = fired.runs().iter().filter(|run| run.snapshot().drained);
+    assert_eq!((gate.arrivals(), handed_back.count()), (1, 4_999));
+}

@@ -10,6 +10,7 @@ use parking_lot::MutexGuard;
 use super::{HandlerTask, LiveRun, State};
 use crate::interrupt::Reason;
 use crate::job::execute;
+use crate::job::process::Role;
 use crate::job::verdict::Stop;
 use crate::pool::{Observer, Outcome, TaskError, TaskId};
 use crate::store::{Batch, RunStatus};
@@ -82,6 +83,10 @@ impl LiveRun {
         let mut state = self.state.lock();
         if let Some(why) = refused {
             state.ending.stop.get_or_insert(Stop::HandedBack(why));
+        }
+        // A drain takes a while to hand back a long queue. A job's process has a run that began in the service.
+        if self.core.draining.initialized() && self.core.catalog.role != Role::Child {
+            state.ending.stop.get_or_insert(Stop::Drain);
         }
         if state.ending.stop.is_some() {
             return false;
