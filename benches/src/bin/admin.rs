@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use executor_runtime::net::reqwest::{Client, Method};
 use executor_runtime::{Config, Executor, Job, JobContext, interrupt, net};
+use serde_json::Value as Json;
 use tempfile::TempDir;
 
 const RUNS_PER_JOB: usize = 20;
@@ -41,6 +42,7 @@ const ROUTES: &[&str] = &[
     "executions/{execution}",
 ];
 
+/// What stands before `=>` is not timed. It makes the thing whose id is `{id}`.
 const COMMANDS: &[&str] = &[
     "--version",
     "cron @daily",
@@ -60,19 +62,26 @@ const COMMANDS: &[&str] = &[
     "inspect {run}",
     "logs {run}",
     "trigger job-5 --wait",
+    "trigger job-7 --params sleep => cancel {id}",
+    "runs --job job-2 -n 1 => rerun {id}",
     "pause job-6",
+    "resume job-6",
     "tune busy --dry-run keep_alive=7s",
     "tune jobs.job-5 --dry-run retries=7",
     "create new --dry-run handler=work",
+    "create new handler=work => remove new",
+    "tune jobs.job-5 retries=7 => revert {id}",
     "graph",
     "executions",
     "alerts",
     "silences",
     "silence 1s --kind test",
+    "silence 1h --kind test => unsilence {id}",
     "channels",
     "audit",
     "config",
     "backend",
+    "api backend",
 ];
 
 #[derive(Parser)]
@@ -116,7 +125,10 @@ async fn measure(sizes: Vec<usize>) -> Result<()> {
         "---|".repeat(sizes.len())
     );
     for route in ROUTES {
-        let get = async |subject: &Subject| subject.call(Method::GET, route, String::new()).await;
+        let get = async |subject: &Subject| {
+            let began = Instant::now();
+            (subject.call(Method::GET, route, String::new()).await).map(|()| began.elapsed())
+        };
         row(&format!("GET {route}"), &subjects, get).await?;
     }
     for command in COMMANDS {
@@ -129,14 +141,12 @@ async fn measure(sizes: Vec<usize>) -> Result<()> {
 async fn row(
     name: &str,
     subjects: &[Subject],
-    act: impl AsyncFn(&Subject) -> Result<()>,
+    act: impl AsyncFn(&Subject) -> Result<Duration>,
 ) -> Result<()> {
     let mut samples = vec![Vec::new(); subjects.len()];
     for _ in 0..SAMPLES {
         for (subject, samples) in subjects.iter().zip(&mut samples) {
-            let began = Instant::now();
-            act(subject).await?;
-            samples.push(began.elapsed());
+            samples.push(act(subject).await?);
         }
     }
     let median = |mut samples: Vec<Duration>| {
@@ -150,9 +160,12 @@ async fn row(
     Ok(())
 }
 
-/// Its parameters are `fail`, or how many lines to log.
+/// Its parameters are `fail`, `sleep`, or how many lines to log.
 fn work(ctx: JobContext) -> Result<()> {
     ensure!(ctx.params() != "fail", "asked to fail");
+    if ctx.params() == "sleep" {
+        interrupt::sleep(Duration::from_hours(1))?;
+    }
     for line in 0..ctx.params().parse().unwrap_or(1) {
         ctx.log(format_args!("settled account {line} of the ledger"));
     }
@@ -253,14 +266,25 @@ impl Subject {
         Ok(())
     }
 
-    fn command(&self, program: &Path, line: &str) -> Result<()> {
-        let mut command = Command::new(program);
-        command.args(line.split(' ').map(|word| self.complete(word)));
-        let status = command
-            .env("EXECUTOR_URL", self.url())
-            .stdout(Stdio::null())
-            .status()?;
-        ensure!(status.success(), "executor {line}: {status}");
-        Ok(())
+    fn command(&self, program: &Path, line: &str) -> Result<Duration> {
+        let run = |line: &str| {
+            let mut command = Command::new(program);
+            command.args(line.split(' ').map(|word| self.complete(word)));
+            let output = command.env("EXECUTOR_URL", self.url()).output()?;
+            ensure!(output.status.success(), "executor {line}: {output:?}");
+            Ok(output.stdout)
+        };
+        let line = match line.split_once(" => ") {
+            Some((before, timed)) => {
+                let made: Json = serde_json::from_slice(&run(&format!("--json {before}"))?)?;
+                timed.replace(
+                    "{id}",
+                    &made.get("audit_id").unwrap_or(&made["id"]).to_string(),
+                )
+            }
+            None => line.to_owned(),
+        };
+        let began = Instant::now();
+        run(&line).map(|_| began.elapsed())
     }
 }

@@ -1,5 +1,5 @@
-//! Times what a run costs besides its handler, on a thread and in a process, and writing and following its log, with
-//! the store on disk.
+//! Times what a run costs besides its handler, on a thread and in a process, writing and following its log, and
+//! a drain and restart with many queued. The store is on disk.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -35,7 +35,8 @@ fn main() -> Result<()> {
         compare_processes(&executor).await?;
         compare_writing(&executor, dir.path()).await?;
         compare_following(&executor).await?;
-        Ok(executor.stop().await?)
+        executor.stop().await?;
+        time_restarts().await
     })
 }
 
@@ -201,6 +202,36 @@ async fn compare_following(executor: &Executor) -> Result<()> {
     println!(
         "\nA line reaches its follower in {ours:.0} µs, and a tokio channel's message in {channel:.0} µs."
     );
+    Ok(())
+}
+
+/// One thread is kept busy until the drain, so every other run is handed back and then taken up again.
+async fn time_restarts() -> Result<()> {
+    println!("\n| Queued runs | Drain | Next start |\n|--:|--:|--:|");
+    for runs in [100, 10_000, 100_000] {
+        let dir = tempfile::tempdir()?;
+        let mut config = Config::from_toml("admin.listen = 'off'\npools.default.max_threads = 1")?;
+        config.data_dir = dir.path().to_owned();
+        let hold = |ctx: JobContext| {
+            while !ctx.is_draining() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        };
+        let job = Job::new("hold", hold).shards(100).overlap(Overlap::Allow);
+        let start = || Executor::builder(&config).job(job.clone()).start();
+        let executor = start().await?;
+        for _ in 0..runs / 100 {
+            executor.trigger("hold").await?;
+        }
+        let began = Instant::now();
+        executor.stop().await?;
+        let (drain, began) = (began.elapsed(), Instant::now());
+        let executor = start().await?;
+        println!("| {runs} | {drain:.1?} | {:.1?} |", began.elapsed());
+        let taken_up = executor.dispatcher().unended_runs();
+        ensure!(taken_up >= runs - 1, "{taken_up} runs were taken up");
+        executor.stop().await?;
+    }
     Ok(())
 }
 
