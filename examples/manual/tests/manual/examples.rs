@@ -210,6 +210,14 @@ mod kinds {
     }
 
     items!("job-kinds.dataflow");
+    items!("elasticjob.porting-a-job");
+
+    #[test]
+    fn a_ported_job_reads_its_context() -> Result<()> {
+        let report = TestRun::new(city_report).params("daily").run()?;
+        assert_eq!(report.result(), Ok("daily report for "));
+        Ok(())
+    }
 
     /// Only a program that is missing is sure not to reach for a database.
     struct Command;
