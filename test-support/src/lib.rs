@@ -1,4 +1,4 @@
-//! Waiting for what another process or thread does not announce.
+//! What the tests of several crates share.
 
 use std::time::{Duration, Instant};
 
@@ -33,4 +33,22 @@ pub async fn eventually_async<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T
 fn next_pause(began: Instant) -> Duration {
     assert!(began.elapsed() < PATIENCE, "gave up waiting");
     PAUSE
+}
+
+/// For a test that limits the size of files, which holds for a whole process. Runs the test in one of its own, where
+/// this returns `true` and a write past the limit fails as on a full disk. Here it returns `false` once that has passed.
+pub fn is_in_own_process() -> bool {
+    const IS_ALONE: &str = "TEST_HAS_OWN_PROCESS";
+    if std::env::var_os(IS_ALONE).is_some() {
+        return true;
+    }
+    let output = std::process::Command::new("sh")
+        .args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh"])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env(IS_ALONE, "1")
+        .output();
+    let said = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(said.contains("ok. 1 passed"), "{said}");
+    false
 }

@@ -127,10 +127,10 @@ async fn serve(node: &Node, route: Route, body: &[u8]) -> Result<Body, String> {
     let dispatcher = &intake.dispatcher;
     match route {
         Route::Trigger => trigger::accept(node, &intake, parse(body)?).await?,
-        Route::Beat => check_staying(node, dispatcher)?,
+        Route::Beat => check_available(node, dispatcher)?,
         Route::IdleBeat => {
             let JobRequest { job_id } = parse(body)?;
-            check_staying(node, dispatcher)?;
+            check_available(node, dispatcher)?;
             if dispatcher.is_busy(&trigger::job_key(job_id)) {
                 return Err("job thread is running or has trigger queue.".into());
             }
@@ -153,10 +153,11 @@ async fn serve(node: &Node, route: Route, body: &[u8]) -> Result<Body, String> {
 }
 
 /// Failing this sends FAILOVER and BUSYOVER jobs elsewhere at once.
-fn check_staying(node: &Node, dispatcher: &Dispatcher) -> Result<(), &'static str> {
+fn check_available(node: &Node, dispatcher: &Dispatcher) -> Result<(), &'static str> {
     match node.leaving.initialized() || dispatcher.is_draining() {
         true => Err(STOPPING),
-        false => Ok(()),
+        // FAILOVER and BUSYOVER then choose an executor that can take the trigger.
+        false => (dispatcher.check_store()).map_err(|_| "the executor's store cannot be written"),
     }
 }
 

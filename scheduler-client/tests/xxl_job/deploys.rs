@@ -57,6 +57,26 @@ async fn by_default_an_executor_stays_for_as_long_as_an_admin_routes_to_it() {
 }
 
 #[tokio::test]
+async fn an_executor_whose_disk_is_full_fails_its_probes_until_it_has_room() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    if !test_support::is_in_own_process() {
+        return;
+    }
+    let (_admin, _running, executor) = pair(Dialect::V3_4, json!({}), "").await;
+    let (usual, mut full) = (getrlimit(Resource::Fsize), getrlimit(Resource::Fsize));
+    full.current = Some(1);
+    setrlimit(Resource::Fsize, full).unwrap();
+    executor.run(1, "echo", json!({})).await.unwrap_err();
+    assert_says(
+        executor.beat().await.unwrap_err(),
+        &["store cannot be written"],
+    );
+    setrlimit(Resource::Fsize, usual).unwrap();
+    until("a good beat", async || executor.beat().await.is_ok()).await;
+}
+
+#[tokio::test]
 async fn a_leaving_executor_fails_its_probes_and_runs_what_still_arrives() {
     let (admin, running, executor) =
         pair(Dialect::V3_4, json!({ "linger": "5m" }), "drain: 10m").await;
