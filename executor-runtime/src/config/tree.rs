@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use compact_str::CompactString;
 use litemap::LiteMap;
 use serde_json::Value as Json;
+use smol_str::SmolStr;
 
 use super::error::Origin;
 use super::properties;
 
 /// A sorted list with its short keys inline, as a file may have a hundred thousand tables of two keys.
-pub(super) type Table = LiteMap<CompactString, Node>;
+pub(super) type Table = LiteMap<SmolStr, Node>;
 
 /// A value and where it was written.
 #[derive(Clone, Default)]
@@ -26,23 +26,23 @@ pub(super) enum Value {
     Blank,
     /// JSON's `null`, which only settings that can be turned off accept.
     Null,
-    Text(CompactString),
+    Text(SmolStr),
     /// An unquoted number or boolean. The text is kept so that `token: 007` stays "007".
-    Bare(Box<(CompactString, Json)>),
+    Bare(Box<(SmolStr, Json)>),
     List(Vec<Node>),
     Table(Table),
 }
 
 impl Value {
-    pub(super) fn text(text: impl Into<CompactString>) -> Self {
+    pub(super) fn text(text: impl Into<SmolStr>) -> Self {
         Self::Text(text.into())
     }
 
-    pub(super) fn bare(text: impl Into<CompactString>, json: Json) -> Self {
+    pub(super) fn bare(text: impl Into<SmolStr>, json: Json) -> Self {
         Self::Bare(Box::new((text.into(), json)))
     }
 
-    pub(super) fn table<K: Into<CompactString>>(
+    pub(super) fn table<K: Into<SmolStr>>(
         entries: impl IntoIterator<Item = (K, Node), IntoIter: ExactSizeIterator>,
     ) -> Self {
         let entries = entries.into_iter();

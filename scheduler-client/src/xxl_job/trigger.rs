@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use compact_str::{CompactString, ToCompactString};
 use executor_runtime::job::{Dispatcher, Overlap, Refused, Run, RunStatus, Trigger};
+use smol_str::{SmolStr, format_smolstr};
 
 use super::Node;
 use super::intake::Intake;
@@ -17,19 +17,18 @@ const SAME_TRIGGER_WITHIN: Duration = Duration::from_secs(60);
 const KEY_PREFIX: &str = "jobId=";
 
 /// What the block strategies, `/kill` and `/idleBeat` go by.
-pub(super) fn job_key(job_id: u64) -> CompactString {
-    CompactString::const_new(KEY_PREFIX) + &job_id.to_compact_string()
+pub(super) fn job_key(job_id: u64) -> SmolStr {
+    format_smolstr!("{KEY_PREFIX}{job_id}")
 }
 
 /// Padded, as the store is quickest to find that a key is new when keys rise.
-fn first_use(log_id: u64) -> CompactString {
-    let digits = log_id.to_compact_string();
-    CompactString::new(&"00000000000000000000"[digits.len()..]) + &digits
+fn first_use(log_id: u64) -> SmolStr {
+    format_smolstr!("{log_id:020}")
 }
 
 /// `/log` gives the time to the second.
-fn later_use(log_id: u64, time: SystemTime) -> CompactString {
-    first_use(log_id) + "@" + &(millis(time) / 1_000).to_compact_string()
+fn later_use(log_id: u64, time: SystemTime) -> SmolStr {
+    format_smolstr!("{log_id:020}@{}", millis(time) / 1_000)
 }
 
 pub(super) fn millis(time: SystemTime) -> i64 {

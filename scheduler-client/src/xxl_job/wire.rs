@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 pub(super) const TOKEN_HEADER: &str = "xxl-job-access-token";
 pub(super) const APP_HEADER: &str = "xxl-job-appname";
@@ -25,12 +25,12 @@ pub(super) struct TriggerRequest {
     pub(super) log_id: u64,
     /// The admin's clock when it sent the trigger, in milliseconds.
     pub(super) log_date_time: Option<i64>,
-    pub(super) executor_handler: Option<CompactString>,
+    pub(super) executor_handler: Option<SmolStr>,
     pub(super) executor_params: Option<String>,
-    pub(super) executor_block_strategy: Option<CompactString>,
+    pub(super) executor_block_strategy: Option<SmolStr>,
     /// In seconds; none if not positive.
     pub(super) executor_timeout: Option<i64>,
-    pub(super) glue_type: Option<CompactString>,
+    pub(super) glue_type: Option<SmolStr>,
     pub(super) glue_source: Option<String>,
     pub(super) broadcast_index: Option<u32>,
     pub(super) broadcast_total: Option<u32>,

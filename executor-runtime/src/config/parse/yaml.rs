@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use compact_str::CompactString;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+use smol_str::SmolStr;
 
 use super::Document;
 use crate::config::error::ConfigError;
@@ -91,11 +91,11 @@ fn yaml_line(at: Location) -> Option<usize> {
 /// Any YAML value, with the line of each item and key.
 enum Yaml {
     Blank,
-    Text(CompactString),
+    Text(SmolStr),
     /// A number or boolean, and where it is written.
     Bare(Box<(Json, Option<Range<usize>>)>),
     List(Box<[(Option<usize>, Yaml)]>),
-    Table(Box<[(CompactString, Option<usize>, Yaml)]>),
+    Table(Box<[(SmolStr, Option<usize>, Yaml)]>),
 }
 
 impl From<Spanned<Yaml>> for Yaml {
