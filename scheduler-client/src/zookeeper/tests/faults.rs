@@ -38,8 +38,10 @@ fn seeded_faults_repeat_and_lose_nothing() {
                 0 => world.cut_off(victim, wait),
                 1 => world.cut_off(victim, 2.0 + wait * 6.0),
                 2 => {
-                    world.processes[victim].skew =
-                        SignedDuration::from_millis(world.rng.i64(-900..900))
+                    // A longer jump ahead could bring a fire while the last still runs, which is rightly skipped.
+                    let skew = &mut world.processes[victim].skew;
+                    let furthest = *skew + SignedDuration::from_millis(500);
+                    *skew = SignedDuration::from_millis(world.rng.i64(-900..900)).min(furthest);
                 }
                 3 => (world.kill(victim), world.start("")).0,
                 _ => (world.processes[victim].node.drain(), world.start("")).0,
