@@ -63,6 +63,11 @@ pub(super) fn replay(path: &Path, mut apply: impl FnMut(&[u8])) -> Result<u64, S
     Ok(at as u64)
 }
 
+/// Through a handle of its own, as Windows lets one that appends change no length.
+fn cut(path: &Path, length: u64) -> io::Result<()> {
+    File::options().write(true).open(path)?.set_len(length)
+}
+
 #[derive(Debug)]
 pub(super) struct Journal {
     pub(super) path: PathBuf,
@@ -76,7 +81,7 @@ impl Journal {
     pub(super) fn open(path: PathBuf, length: u64) -> Result<Self, StoreError> {
         let open = || {
             let file = File::options().create(true).append(true).open(&path)?;
-            File::options().write(true).open(&path)?.set_len(length)?;
+            cut(&path, length)?;
             if length == 0 {
                 path.parent().map_or(Ok(()), directory::sync)?;
             }
@@ -89,7 +94,7 @@ impl Journal {
     /// After an error nothing may be appended until [`probe`](Self::probe) has succeeded.
     pub(super) fn append(&mut self, frames: &[u8]) -> Result<(), StoreError> {
         if let Err(error) = (&*self.file).write_all(frames) {
-            let _ = self.file.set_len(self.length);
+            let _ = cut(&self.path, self.length);
             return Err(StoreError::io(&self.path)(error));
         }
         self.length += frames.len() as u64;
@@ -98,7 +103,7 @@ impl Journal {
 
     /// Finds out whether the disk takes writes again.
     pub(super) fn probe(&mut self) -> Result<(), StoreError> {
-        let cut = || self.file.set_len(self.length);
+        let cut = || cut(&self.path, self.length);
         let written = cut().and_then(|()| (&*self.file).write_all(&vec![0; PROBE_BYTES]));
         written.and(cut()).map_err(StoreError::io(&self.path))
     }

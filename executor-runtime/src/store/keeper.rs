@@ -119,7 +119,7 @@ impl Keeper {
             1
         } else if self.is_lull {
             // Schedules come in bursts. Making room between them leaves the processors to the runs.
-            store.layer_bytes / 4
+            store.behind_bytes / 8
         } else {
             store.layer_bytes
         };

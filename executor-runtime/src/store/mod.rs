@@ -60,8 +60,6 @@ pub use self::run::{Cause, Progress, Run, RunId, RunPage, RunQuery, RunStatus, T
 use self::tables::Tables;
 use crate::config::StoreConfig;
 
-/// Writers wait while the active layer is this many times the size at which it should be frozen.
-const BEHIND_AT: usize = 2;
 /// With this much unapplied, the keeper is woken, so that no reader has much to catch up on.
 const CATCH_UP_BYTES: usize = 64 * 1024;
 /// A buffer that has grown past this is not kept for the next write.
@@ -75,6 +73,8 @@ pub(crate) struct Inner {
     max_size: u64,
     /// The size at which the active layer goes into the tables.
     layer_bytes: usize,
+    /// The size past which new work waits for that.
+    behind_bytes: usize,
     /// `None` for a store in memory.
     directory: Option<Directory>,
     tables: Tables,
@@ -305,7 +305,7 @@ impl Inner {
     /// Fails if a commit would be refused.
     pub(crate) fn check_writable(&self) -> Result<(), StoreError> {
         let state = self.state.lock();
-        let is_behind = state.active.bytes > BEHIND_AT * self.layer_bytes;
+        let is_behind = state.active.bytes > self.behind_bytes;
         let of_tables = state.tables_fault.as_ref().filter(|_| is_behind);
         (state.journal_fault.as_ref().or(of_tables)).map_or(Ok(()), |fault| Err(fault.clone()))
     }
@@ -313,7 +313,7 @@ impl Inner {
     /// Whether changes come faster than the tables take them, so that new work should wait for
     /// [`changed`](Self::changed).
     pub(crate) fn is_behind(&self) -> bool {
-        self.state.lock().active.bytes > BEHIND_AT * self.layer_bytes
+        self.state.lock().active.bytes > self.behind_bytes
     }
 
     /// Waits while the store is behind, unless it is failing too.

@@ -12,8 +12,10 @@ use super::tables::{Order, Tables};
 use super::{Inner, State, Store, StoreError, Writer, keys};
 use crate::config::StoreConfig;
 
-/// The most that a journal grows before it goes into the tables, which bounds both memory and start-up.
-const LAYER_BYTES: u64 = 4 * 1024 * 1024;
+/// A journal of this size goes into the tables. It sets the memory that a steady load takes.
+const LAYER_BYTES: u64 = 2 * 1024 * 1024;
+/// The most that a journal grows meanwhile, which bounds both memory and start-up.
+const BEHIND_BYTES: u64 = 8 * 1024 * 1024;
 /// The most that a store in memory takes, whatever `max_size` says.
 const IN_MEMORY_BYTES: u64 = 64 * 1024 * 1024;
 
@@ -80,6 +82,7 @@ impl Store {
             config: config.clone(),
             max_size,
             layer_bytes: LAYER_BYTES.min(max_size / 64) as usize,
+            behind_bytes: BEHIND_BYTES.min(max_size / 32) as usize,
             directory,
             tables,
             state: state.into(),
