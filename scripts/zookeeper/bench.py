@@ -3,12 +3,15 @@
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -143,8 +146,41 @@ def many_jobs(ensemble: Ensemble) -> None:
         row(what, value, javas[what])
 
 
+def milliseconds(action: Callable[[], object]) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        action()
+        return (time.perf_counter() - began) * 1000
+
+    return median(once() for _ in range(5))
+
+
+def list_times(ensemble: Ensemble, jobs: int) -> dict[str, float]:
+    with cluster_of(ensemble, f"listed-{jobs}") as cluster:
+        cluster.jobs = {f"job-{n}": {"shards": 3} for n in range(jobs)}
+        node = [cluster.start() for _ in range(3)][0]
+        for job in cluster.jobs:
+            wait_for("its owners", partial(lambda job: any(node.owners(job)), job))
+            node.api(f"/jobs/{job}/trigger", "POST")
+        wait_for("every run", lambda: sum(line.event == "start" for line in cluster.journal()) == 3 * jobs)
+        routes = ["/cluster", "/cluster/jobs?limit=100", "/cluster/jobs/job-5", "/cluster/runs?limit=100"]
+        times = {f"GET {route}": milliseconds(partial(node.api, route)) for route in routes}
+        for line in ("cluster", "cluster --jobs", "cluster job-5", "cluster --runs"):
+            command = [str(Path(os.environ["ZOOKEEPER_NODE"]).with_name("executor")), "--url", node.url, *line.split()]
+            times[f"executor {line}"] = milliseconds(partial(subprocess.run, command, check=True, capture_output=True))
+        return times
+
+
+def lists(ensemble: Ensemble) -> None:
+    """The cluster's routes and commands, with jobs of three shards that have each fired once. No peer is timed."""
+    few, many = (list_times(ensemble, jobs) for jobs in (100, 1000))
+    print(f"{'milliseconds, with so many jobs':<44}{1000:>10}{100:>10}")
+    for what, value in many.items():
+        row(what, value, few[what])
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (ten_shards, round_trips, many_jobs)}
+    parts = {part.__name__: part for part in (ten_shards, round_trips, many_jobs, lists)}
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"there is no part {unknown}; choose from {', '.join(parts)}")
     with tempfile.TemporaryDirectory() as directory, closing(Ensemble(Path(directory), for_timing=True)) as ensemble:

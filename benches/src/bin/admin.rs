@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use executor_runtime::net::reqwest::{Client, Method};
 use executor_runtime::{Config, Executor, Job, JobContext, interrupt, net};
@@ -63,7 +63,7 @@ const COMMANDS: &[&str] = &[
     "logs {run}",
     "trigger job-5 --wait",
     "trigger job-7 --params sleep => cancel {id}",
-    "runs --job job-2 -n 1 => rerun {id}",
+    "runs job-2 -n 1 => rerun {id}",
     "pause job-6",
     "resume job-6",
     "tune busy --dry-run keep_alive=7s",
@@ -277,10 +277,10 @@ impl Subject {
         let line = match line.split_once(" => ") {
             Some((before, timed)) => {
                 let made: Json = serde_json::from_slice(&run(&format!("--json {before}"))?)?;
-                timed.replace(
-                    "{id}",
-                    &made.get("audit_id").unwrap_or(&made["id"]).to_string(),
-                )
+                let id = ["/audit_id", "/id", "/items/0/id"]
+                    .iter()
+                    .find_map(|at| made.pointer(at));
+                timed.replace("{id}", &id.context("no id")?.to_string())
             }
             None => line.to_owned(),
         };
