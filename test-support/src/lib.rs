@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// Only a hang takes this long, even on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_millis(10);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(200);
 
 /// The first answer of `probe`. Panics if there is none within [`PATIENCE`].
 #[track_caller]
@@ -29,10 +29,15 @@ pub async fn eventually_async<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T
     }
 }
 
+/// Waits for a condition, on tokio.
+pub async fn until(condition: impl Fn() -> bool) {
+    eventually_async(async || condition().then_some(())).await;
+}
+
 #[track_caller]
 fn next_pause(began: Instant) -> Duration {
     assert!(began.elapsed() < PATIENCE, "gave up waiting");
-    PAUSE
+    (began.elapsed() / 20).max(SHORTEST_PAUSE)
 }
 
 /// For a test that limits the size of files, which holds for a whole process. Runs the test in one of its own, where

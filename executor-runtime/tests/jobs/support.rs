@@ -30,14 +30,7 @@ pub(crate) async fn in_time<T>(future: impl Future<Output = T>) -> T {
         .expect("it did not happen in time")
 }
 
-pub(crate) async fn eventually(condition: impl Fn() -> bool) {
-    in_time(async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
-    })
-    .await;
-}
+pub(crate) use test_support::until as eventually;
 
 /// Triggers the job that most tests have, called `job`.
 pub(crate) async fn fire(executor: &Executor) -> Fire {

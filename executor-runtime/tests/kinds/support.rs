@@ -45,11 +45,4 @@ pub(crate) async fn in_time<T>(future: impl Future<Output = T>) -> T {
     result.expect("it did not happen in time")
 }
 
-pub(crate) async fn eventually(condition: impl Fn() -> bool) {
-    in_time(async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    })
-    .await;
-}
+pub(crate) use test_support::until as eventually;

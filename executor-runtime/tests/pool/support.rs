@@ -25,11 +25,7 @@ pub(crate) fn sized(core: usize, max: usize, capacity: usize) -> PoolBuilder {
 
 #[track_caller]
 pub(crate) fn eventually(mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < PATIENCE, "the condition never came true");
-        std::thread::sleep(Duration::from_micros(200));
-    }
+    test_support::eventually(|| condition().then_some(()));
 }
 
 #[track_caller]

@@ -8,6 +8,7 @@ use executor_runtime::job::{Misfire, RunQuery};
 use executor_runtime::{Config, Dispatcher, Executor, Job, RunStatus};
 use jiff::Timestamp;
 use tempfile::TempDir;
+use test_support::until as eventually;
 
 use super::{Embedded, system_time};
 
@@ -89,16 +90,6 @@ impl Bench {
         self.executor.trigger(job).await.unwrap().wait().await;
         eventually(|| self.dispatcher().results().pending() == 0).await;
     }
-}
-
-async fn eventually(condition: impl Fn() -> bool) {
-    let met = async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
-    let in_time = tokio::time::timeout(Duration::from_secs(60), met).await;
-    in_time.expect("it did not happen in time");
 }
 
 fn time(text: &str) -> Timestamp {

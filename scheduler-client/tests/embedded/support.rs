@@ -72,18 +72,7 @@ impl Service {
 /// Only a hang takes this long.
 const DEADLINE: Duration = Duration::from_secs(60);
 
-pub(crate) async fn eventually<T>(find: impl AsyncFn() -> Option<T>) -> T {
-    let found = async {
-        loop {
-            match find().await {
-                Some(value) => return value,
-                None => tokio::time::sleep(Duration::from_millis(10)).await,
-            }
-        }
-    };
-    let in_time = tokio::time::timeout(DEADLINE, found).await;
-    in_time.expect("it did not happen in time")
-}
+pub(crate) use test_support::eventually_async as eventually;
 
 /// a, then b and c, then d, with two shards each.
 pub(crate) fn diamond(job: impl Fn(&'static str) -> Job) -> [Job; 4] {
