@@ -23,8 +23,10 @@ impl Document<'_> {
     /// a string, or two pieces write to the same job or other table.
     fn toml_in_pieces(&self) -> Option<Node> {
         let mut cuts = vec![0];
-        for (at, _) in self.text.match_indices("\n[jobs.") {
-            if at - cuts[cuts.len() - 1] >= PIECE_BYTES {
+        for (at, opening) in self.text.match_indices("\n[jobs.") {
+            let mut rest = self.text[at + opening.len()..].chars();
+            let begins_job = rest.find(|&letter| matches!(letter, '.' | ']' | '\n')) == Some(']');
+            if begins_job && at - cuts[cuts.len() - 1] >= PIECE_BYTES {
                 cuts.push(at + 1);
             }
         }
