@@ -4,7 +4,7 @@ use executor_runtime::Pool;
 use executor_runtime::pool::{Outcome, PoolBuilder, Task, TaskError};
 use std::io;
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Only a failing test waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
