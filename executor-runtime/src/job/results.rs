@@ -55,7 +55,8 @@ impl Results {
         self.place = 0;
     }
 
-    /// Removes results for good, with one write. [`Writes::acknowledge`] does it together with other changes.
+    /// Removes results for good, with one write. [`Writes::acknowledge`](super::Writes::acknowledge) does it
+    /// together with other changes.
     pub fn acknowledge(&self, runs: impl IntoIterator<Item = RunId>) {
         let (store, mut batch) = (&self.dispatcher.0.store, Batch::new());
         runs.into_iter().for_each(|run| batch.acknowledge(run));

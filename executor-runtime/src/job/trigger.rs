@@ -180,7 +180,7 @@ impl Trigger {
         self
     }
 
-    /// Has a later trigger with the same key, for any job, refused as a [duplicate](Refused::Duplicate) for as
+    /// Has a later trigger with the same key, for any job, refused as a [duplicate](super::Refused::Duplicate) for as
     /// long as this one's first run is kept. [`Dispatcher::run_by_key`](super::Dispatcher::run_by_key) finds
     /// that run. Keys that rise, as decimal numbers do, are checked without reading the disk.
     pub fn idempotency_key(mut self, key: impl AsRef<str>) -> Self {
@@ -188,7 +188,7 @@ impl Trigger {
         self
     }
 
-    /// Text of the backend's own that comes back as [`Run::tag`], also of retries and reruns.
+    /// Text of the backend's own that comes back as [`Run::tag`](super::Run::tag), also of retries and reruns.
     pub fn tag(mut self, tag: impl AsRef<str>) -> Self {
         self.tag = Some(tag.as_ref().into());
         self
