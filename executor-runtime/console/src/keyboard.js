@@ -15,6 +15,9 @@ import { SECTIONS } from "./routes.js";
 const MOST_FOUND = 8;
 const CHORD_MS = 1500;
 
+/** @param {string} name @param {string} text */
+const contains = (name, text) => name.toLowerCase().includes(text.toLowerCase());
+
 /** @param {string} text @returns {Promise<Found[]>} */
 async function find(text) {
   /** @type {{items: {name: string}[]}[]} */
@@ -22,7 +25,7 @@ async function find(text) {
   const found = [
     ...jobs.items.map(({ name }) => ({ kind: t("Job"), name, href: to.job(name) })),
     ...pools.items
-      .filter(({ name }) => name.toLowerCase().includes(text.toLowerCase()))
+      .filter(({ name }) => contains(name, text))
       .slice(0, MOST_FOUND)
       .map(({ name }) => ({ kind: t("Pool"), name, href: to.pool(name) })),
     ...(/^\d+$/.test(text) ? [{ kind: t("Run"), name: text, href: to.run(Number(text)) }] : []),
@@ -51,11 +54,13 @@ export function openFinder() {
     title: t("Find"),
     body() {
       const { answer, error } = results(text.trim());
+      // Until the next answer comes this is the last one, and the keys must not lead to what no longer matches.
+      const matching = answer?.filter(({ name }) => contains(name, text.trim()));
       return h(
         "div.stack",
         { onkeydown: moveWithArrows },
         input(text, (typed) => (text = typed), { placeholder: label, "aria-label": label }),
-        error ? notice("bad", error.message) : h("ul.found", answer?.map(row)),
+        error ? notice("bad", error.message) : h("ul.found", matching?.map(row)),
         answer?.length === 0 && h("p.muted", t("Nothing has such a name.")),
       );
     },

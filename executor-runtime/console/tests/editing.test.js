@@ -140,8 +140,12 @@ test("the keyboard finds a job, and the theme and the language are remembered", 
     assert.equal(new URL(page.url()).hash, "#/jobs?search=half");
 
     await page.locator("main").focus();
-    await page.keyboard.type("/sett");
+    await page.keyboard.type("/");
     await page.getByRole("dialog").getByRole("link", { name: "settle" }).waitFor();
+    // The search gets no answer, as when someone types faster than it comes.
+    await page.route(/\/jobs\?search=s/, () => {});
+    await page.keyboard.type("sett");
+    await page.getByRole("dialog").getByRole("link", { name: "audit" }).waitFor({ state: "detached" });
     await inspect(page, "find");
     await page.keyboard.press("ArrowDown");
     await page.keyboard.press("Enter");
